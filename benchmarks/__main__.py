@@ -1,0 +1,19 @@
+"""Runs the benchmarks: `python -m benchmarks [NAME ...]`, on the device that VOXRAY_DEVICE names."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from voxray import _devices
+
+names = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(names)}; default: all")
+chosen = parser.parse_args().names or names
+if unknown := set(chosen) - set(names):
+    parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
+
+device = _devices.one_device(None)
+print(f"{device.name} ({device.platform}, driver {device.driver}, {device.compute_units} compute units)")
+for name in chosen:
+    importlib.import_module(f"benchmarks.bench_{name}").run(device)

@@ -1,0 +1,39 @@
+/* Locks, threads and the clock, on POSIX and Windows. */
+#ifndef VX_BASE_THREAD_H
+#define VX_BASE_THREAD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef _WIN32
+typedef struct {
+    void *slim_lock;
+} vx_mutex;
+#define VX_MUTEX_INIT                                                                                        \
+    {                                                                                                        \
+        0                                                                                                    \
+    }
+#else
+#include <pthread.h>
+typedef pthread_mutex_t vx_mutex;
+#define VX_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+#endif
+
+/* Not recursive. An unlocked mutex needs no clean-up. */
+void vx_mutex_init(vx_mutex *mutex);
+void vx_lock(vx_mutex *mutex);
+void vx_unlock(vx_mutex *mutex);
+
+enum { VX_MAX_THREADS = 16 };
+
+/* Calls work(context, 0) on this thread and work(context, 1..count-1) on new ones, and waits for all.
+ * A call whose thread cannot start runs here afterwards, so the calls must not wait for each other. */
+void vx_run_threads(unsigned count, void (*work)(void *context, unsigned index), void *context);
+
+/* Cores that this process may use, at most VX_MAX_THREADS. */
+unsigned vx_core_count(void);
+long vx_process_id(void);
+/* Monotonic and above zero. */
+double vx_seconds(void);
+
+#endif

@@ -1,0 +1,22 @@
+/* Pooled host memory for results and staging: pinned for a GPU, already paged in for a CPU. */
+#ifndef VX_CL_HOST_BLOCK_H
+#define VX_CL_HOST_BLOCK_H
+
+#include "cl/device.h"
+
+typedef struct vx_host_block {
+    void *data; /* Aligned for any OpenCL type; the contents are undefined. */
+    size_t capacity;
+    vx_device *device;
+    cl_mem pinned; /* The mapped buffer behind `data`, or NULL for plain pages. */
+    bool in_use;
+    struct vx_host_block *next; /* Most recently taken first. */
+} vx_host_block;
+
+/* `block` is NULL, with VX_OK, when the device's share of such memory is used up: use plain memory then. */
+vx_status vx_host_block_take(vx_device *device, size_t bytes, vx_host_block **block, vx_error *error);
+void vx_host_block_return(vx_host_block *block);
+/* Whether the device can reach these bytes at full speed, without staging. */
+bool vx_host_is_pinned(vx_device *device, const void *data, size_t bytes);
+
+#endif

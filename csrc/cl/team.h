@@ -1,0 +1,28 @@
+/* Runs a job of independent items in batches, on one device or on several at once. */
+#ifndef VX_CL_TEAM_H
+#define VX_CL_TEAM_H
+
+#include "cl/device.h"
+
+typedef struct {
+    vx_device *devices[VX_MAX_DEVICES];
+    unsigned count;
+} vx_team;
+
+typedef struct {
+    /* Does items [first, first + count) on team->devices[member], and returns when their results are on the
+     * host. Members run at the same time. A batch that fails is done again by another member. */
+    vx_status (*run)(void *context, unsigned member, size_t first, size_t count, vx_error *error);
+    void *context;
+    size_t count;
+    size_t min_batch; /* The least worth a launch; every batch starts at a multiple of it. */
+    size_t max_batch; /* The most that fits each member's memory and a fraction of a second. */
+} vx_team_job;
+
+/* A member whose device fails drops out with a note in error->warning, while any other is left. */
+vx_status vx_team_run(const vx_team *team, const vx_team_job *job, vx_error *error);
+
+/* How many items of `item_bytes` each fit one allocation, and a quarter of the memory, on every member. */
+size_t vx_team_capacity(const vx_team *team, size_t item_bytes);
+
+#endif

@@ -1,0 +1,45 @@
+"""Tests run on the default device; set VOXRAY_DEVICE to choose another."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+from voxray import _core, _devices
+
+DATA = Path(os.environ.get("VOXRAY_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def device():
+    return _devices.one_device(None)
+
+
+@pytest.fixture(scope="session")
+def data_file():
+    """Gives the path of a real data file, such as "volumes/T1.nii.gz", or skips the test."""
+
+    def find(name):
+        if not (DATA / name).exists():
+            pytest.skip(f"needs the real data file {name}; set VOXRAY_TEST_DATA to its folder")
+        return DATA / name
+
+    return find
+
+
+@pytest.fixture
+def like_a_gpu(device):
+    """A context in which a CPU device runs the GPU's code path: one lane, and staged copies."""
+
+    @contextlib.contextmanager
+    def context():
+        lanes = _core.swap_lanes(device._index, 1)
+        shares_memory = _core.swap_shares_memory(device._index, False)
+        try:
+            yield
+        finally:
+            _core.swap_lanes(device._index, lanes)
+            _core.swap_shares_memory(device._index, shares_memory)
+
+    return context
