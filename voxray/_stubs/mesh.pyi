@@ -1,0 +1,20 @@
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from .device import Handle
+
+_Array: TypeAlias = NDArray[Any]
+_Point: TypeAlias = tuple[float, float, float]
+_Built: TypeAlias = tuple[Handle, tuple[_Point, _Point], _Point]
+
+def mesh_create(
+    team: tuple[int, ...], vertices: _Array, faces: _Array, instances: _Array | None, /
+) -> _Built: ...
+def mesh_refit(model: Handle, vertices: _Array, instances: _Array | None, /) -> _Built: ...
+def mesh_query(
+    mesh: Handle, name: str, count: int, inputs: tuple[_Array, ...], persistent: bool = ..., /
+) -> tuple[_Array, ...]: ...
+def mesh_cast_all(
+    mesh: Handle, count: int, rays: tuple[_Array, ...], /
+) -> tuple[tuple[_Array, ...], _Array]: ...

@@ -1,0 +1,37 @@
+/* Kernels work in float32, in coordinates that suit the mesh: (world - centre) * 2 ^ exponent. */
+#ifndef VX_MESH_FRAME_H
+#define VX_MESH_FRAME_H
+
+#include "cl/transfer.h"
+#include "mesh/layout.h"
+
+typedef struct {
+    double low[3], high[3]; /* The bounds, in the world. */
+    double centre[3];
+    int exponent;
+} vx_frame;
+
+/* Rows of `width` numbers, 1 or 3. */
+typedef struct {
+    const void *data;
+    size_t count, width;
+    bool is_double;
+} vx_rows;
+
+static inline double vx_rows_at(const vx_rows *rows, size_t index)
+{
+    return rows->is_double ? ((const double *)rows->data)[index] : ((const float *)rows->data)[index];
+}
+
+/* Fails, with its number, on a vertex that is not finite or too large. */
+vx_status vx_frame_around(const vx_rows *vertices, vx_frame *frame, vx_error *error);
+
+/* The frame around `count` row-major 4x4 matrices applied to `mesh`, and each one's record and box in it. */
+vx_status vx_frame_instances(const vx_frame *mesh, const double *matrices, size_t count, vx_frame *scene,
+                             vx_mesh_instance *instances, float *boxes, vx_error *error);
+
+/* A new buffer of the float32 values of (rows - centre) * 2 ^ exponent. `centre` has three entries. */
+vx_status vx_rows_upload(vx_device *device, const vx_rows *rows, const double *centre, int exponent,
+                         vx_buffer *buffer, vx_error *error);
+
+#endif

@@ -1,0 +1,161 @@
+/* The watertight test of a ray against triangles, after Woop, Benthin and Wald (2013).
+ *
+ * Corners are sheared so that the ray runs along z through (0, 0). A corner gets the same rounded place in
+ * every face that uses it, and the side of each edge on which the ray passes is then exact. A ray right on an
+ * edge is taken to pass at (e, e^2) for a vanishing e. So a closed mesh is always crossed an even number of
+ * times.
+ *
+ * A pack is what is tested at once: a whole leaf on a CPU, and one triangle on a GPU. */
+#ifndef VX_MESH_TRIANGLE_H
+#define VX_MESH_TRIANGLE_H
+
+#include "mesh/walk.h"
+
+#if VX_WIDE_TREE
+#define PACK 8
+typedef float8 pack_float;
+typedef int8 pack_mask;
+#define pack_bits lane_bits
+#else
+#define PACK 1
+typedef float pack_float;
+typedef int pack_mask;
+#define pack_bits(mask) ((uint)(mask))
+#endif
+
+/* A triangle's words are x, y and z of each corner, then the face's number, which is ~face for a face that
+ * rays ignore. */
+#define FACE_WORD 9
+
+/* On a CPU a leaf keeps each word of all its triangles together. */
+INLINE uint word_place(int leaf, uint triangle, uint word)
+{
+#if VX_WIDE_TREE
+    return leaf_first(leaf) * VX_WIDE_TRIANGLE_WORDS + word * leaf_size(leaf) + triangle;
+#else
+    return (leaf_first(leaf) + triangle) * VX_NARROW_TRIANGLE_WORDS + word;
+#endif
+}
+
+INLINE int read_face(global const float *triangles, int leaf, uint triangle)
+{
+    return ((global const int *)triangles)[word_place(leaf, triangle, FACE_WORD)];
+}
+
+INLINE float3 read_corner(global const float *triangles, int leaf, uint triangle, uint corner)
+{
+    return (float3)(triangles[word_place(leaf, triangle, 3 * corner)],
+                    triangles[word_place(leaf, triangle, 3 * corner + 1)],
+                    triangles[word_place(leaf, triangle, 3 * corner + 2)]);
+}
+
+typedef struct {
+    pack_float x, y, z;
+} pack_point;
+
+/* Turns the axes so that `axis` comes last. */
+INLINE float3 turn_axes(float3 v, uint axis)
+{
+    return axis == 0 ? v.yzx : axis == 1 ? v.zxy : v;
+}
+
+/* The corners of the pack that starts at `triangle`, with turned axes. Gives a bit for each lane in use. */
+INLINE uint read_pack(global const float *triangles, int leaf, uint triangle, uint axis, pack_point *corners)
+{
+#if VX_WIDE_TREE
+    const uint x = axis == 2 ? 0 : axis + 1, y = axis == 0 ? 2 : axis - 1;
+#pragma unroll
+    for (uint i = 0; i < 3; i++) {
+        corners[i].x = vload8(0, triangles + word_place(leaf, 0, 3 * i + x));
+        corners[i].y = vload8(0, triangles + word_place(leaf, 0, 3 * i + y));
+        corners[i].z = vload8(0, triangles + word_place(leaf, 0, 3 * i + axis));
+    }
+    return (1u << leaf_size(leaf)) - 1;
+#else
+    global const float4 *words = (global const float4 *)(triangles + word_place(leaf, triangle, 0));
+    const float4 first = words[0], second = words[1], third = words[2];
+    const float3 points[] = {first.xyz, (float3)(first.w, second.xy), (float3)(second.zw, third.x)};
+#pragma unroll
+    for (uint i = 0; i < 3; i++) {
+        const float3 turned = turn_axes(points[i], axis);
+        corners[i] = (pack_point){turned.x, turned.y, turned.z};
+    }
+    return 1;
+#endif
+}
+
+/* One ray in every lane, or a ray in each; with turned axes. */
+typedef struct {
+    pack_point origin;
+    pack_float slope_x, slope_y, speed; /* -dx / dz, -dy / dz and dz */
+    uint axis;                          /* On which the direction is largest. */
+} ray_shear;
+
+INLINE ray_shear make_shear(float3 origin, float3 direction)
+{
+    const float3 size = fabs(direction);
+    const uint axis = (size.z >= size.x) & (size.z >= size.y) ? 2 : size.y >= size.x;
+    const float3 o = turn_axes(origin, axis), d = turn_axes(direction, axis);
+    return (ray_shear){{o.x, o.y, o.z}, -d.x / d.z, -d.y / d.z, d.z, axis};
+}
+
+INLINE pack_point shear_corner(const ray_shear *ray, pack_point corner)
+{
+    const pack_float z = corner.z - ray->origin.z;
+    return (pack_point){fma(ray->slope_x, z, corner.x - ray->origin.x),
+                        fma(ray->slope_y, z, corner.y - ray->origin.y), z};
+}
+
+/* a.x b.y - a.y b.x within two units in the last place (Kahan's method), so with the exact sign. The compiler
+ * must fuse nothing here itself. */
+INLINE pack_float edge_area(pack_point a, pack_point b)
+{
+#pragma OPENCL FP_CONTRACT OFF
+    const pack_float product = a.y * b.x;
+    return fma(a.x, b.y, -product) + fma(-a.y, b.x, product);
+}
+
+INLINE pack_float edge_side(pack_float area, pack_point a, pack_point b)
+{
+    return area != 0 ? area : a.y != b.y ? a.y - b.y : b.x - a.x;
+}
+
+/* The point of a crossing is (1 - u - v) a + u b + v c. */
+typedef struct {
+    uint bits;
+    pack_float t, u, v;
+} pack_crossings;
+
+INLINE pack_crossings cross_triangles(const ray_shear *ray, const pack_point *corners, uint bits,
+                                      pack_float tmin, pack_float tmax)
+{
+    const pack_point a = shear_corner(ray, corners[0]), b = shear_corner(ray, corners[1]),
+                     c = shear_corner(ray, corners[2]);
+    const pack_float bc = edge_area(b, c), ca = edge_area(c, a), ab = edge_area(a, b);
+    const pack_float least = lesser(bc, ca), most = greater(bc, ca);
+    pack_crossings found = {bits & pack_bits((lesser(least, ab) >= 0) | (greater(most, ab) <= 0))};
+    if (found.bits == 0)
+        return found;
+
+    const pack_float p = edge_side(bc, b, c), q = edge_side(ca, c, a), r = edge_side(ab, a, b);
+    const pack_mask inside = ((p > 0) & (q > 0) & (r > 0)) | ((p < 0) & (q < 0) & (r < 0));
+    const pack_float area = bc + ca + ab;
+    found.u = fabs(ca / area);
+    found.v = fabs(ab / area);
+    found.t = fma(found.u, b.z - a.z, fma(found.v, c.z - a.z, a.z)) / ray->speed;
+    found.bits &= pack_bits(inside & (found.t >= tmin) & (found.t <= tmax));
+    return found;
+}
+
+INLINE float pack_lane(pack_float values, uint lane)
+{
+#if VX_WIDE_TREE
+    float lanes[PACK];
+    vstore8(values, 0, lanes);
+    return lanes[lane];
+#else
+    return values;
+#endif
+}
+
+#endif

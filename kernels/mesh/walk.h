@@ -1,0 +1,178 @@
+/* Walks a tree, nearest child first. The caller tests the leaves, whatever they hold:
+ *
+ *     tree_entry stack[VX_TREE_STACK];
+ *     const ray_slabs slabs = make_slabs(origin, direction, BOX_SLACK);
+ *     FOR_EACH_LEAF(leaf, nodes, &slabs, tmin, tmax, stack)
+ *         for (uint i = 0; i < leaf_size(leaf); i++)
+ *             test box number order[leaf_first(leaf) + i], and perhaps lower tmax;
+ *
+ * This is the "while-while" loop of Aila and Laine (2009). */
+#ifndef VX_MESH_WALK_H
+#define VX_MESH_WALK_H
+
+#include "mesh/node.h"
+
+typedef struct __attribute__((aligned(8))) {
+    int reference;
+    float distance;
+} tree_entry;
+
+/* A ray, made ready for boxes: it crosses a plane at plane * inverse + offset. */
+typedef struct {
+    float3 inverse, near_offset, far_offset;
+    uint3 near_row; /* The far row is this ^ 1. */
+} ray_slabs;
+
+/* The ray must be finite, and its direction not zero. */
+INLINE ray_slabs make_slabs(float3 origin, float3 direction, float slack)
+{
+    const float3 least = 0x1p-40f * largest_magnitude(direction);
+    const int3 backward = direction < 0;
+    const float3 speed = 1.0f / greater(fabs(direction), least);
+    const float3 margin = slack * largest_magnitude(origin) * speed;
+    ray_slabs slabs;
+    slabs.inverse = backward ? -speed : speed;
+    slabs.near_offset = -origin * slabs.inverse - margin;
+    slabs.far_offset = -origin * slabs.inverse + margin;
+    slabs.near_row = (uint3)(0, 2, 4) - as_uint3(backward);
+    return slabs;
+}
+
+INLINE uint lowest_bit(uint bits)
+{
+#if VX_WIDE_TREE && defined(__clang__)
+    return __builtin_ctz(bits);
+#else
+    return 31 - clz(bits & -bits);
+#endif
+}
+
+INLINE int tree_start(tree_entry *stack)
+{
+    stack[0] = (tree_entry){0, -INFINITY};
+    return 1;
+}
+
+#if VX_WIDE_TREE
+
+INLINE uint lane_bits(int8 mask)
+{
+#if defined(POCL_DEVICE_ADDRESS_BITS) && defined(__AVX__)
+    return __builtin_ia32_movmskps256(as_float8(mask));
+#else
+    const int8 bits = mask & (int8)(1, 2, 4, 8, 16, 32, 64, 128);
+    const int4 four = bits.lo | bits.hi;
+    const int2 two = four.lo | four.hi;
+    return two.x | two.y;
+#endif
+}
+
+/* Gives the nearest child with near <= far, or 0, and stacks the other such children, farthest first. */
+INLINE int enter_nearest(global const float *node, node_row near, node_row far, tree_entry *stack, int *depth)
+{
+    uint bits = lane_bits(near <= far);
+    if (bits == 0)
+        return 0;
+    uint slot = lowest_bit(bits);
+    bits &= bits - 1;
+    if (bits == 0)
+        return read_child(node, slot);
+
+    float distances[CHILDREN];
+    vstore8(near, 0, distances);
+    tree_entry nearest = {read_child(node, slot), distances[slot]};
+    const int base = *depth;
+    do {
+        slot = lowest_bit(bits);
+        bits &= bits - 1;
+        const tree_entry next = {read_child(node, slot), distances[slot]};
+        const bool is_nearer = next.distance < nearest.distance;
+        const tree_entry other = {is_nearer ? nearest.reference : next.reference,
+                                  greater(nearest.distance, next.distance)};
+        nearest.reference = is_nearer ? next.reference : nearest.reference;
+        nearest.distance = lesser(next.distance, nearest.distance);
+        int place = (*depth)++;
+        for (; place > base && stack[place - 1].distance < other.distance; place--)
+            stack[place] = stack[place - 1];
+        stack[place] = other;
+    } while (bits);
+    return nearest.reference;
+}
+
+#else
+
+INLINE void order_entries(tree_entry *a, tree_entry *b)
+{
+    const bool swap = b->distance < a->distance;
+    const tree_entry first = {swap ? b->reference : a->reference, fmin(a->distance, b->distance)};
+    *b = (tree_entry){swap ? a->reference : b->reference, fmax(a->distance, b->distance)};
+    *a = first;
+}
+
+INLINE int enter_nearest(global const float *node, node_row near, node_row far, tree_entry *stack, int *depth)
+{
+    const int4 children = ((global const int4 *)node)[VX_CHILD_ROW];
+    const float4 key = near <= far ? near : (float4)INFINITY;
+    tree_entry a = {children.x, key.x}, b = {children.y, key.y}, c = {children.z, key.z},
+               d = {children.w, key.w};
+    order_entries(&a, &b);
+    order_entries(&c, &d);
+    order_entries(&a, &c);
+    order_entries(&b, &d);
+    order_entries(&b, &c);
+    if (d.distance < INFINITY)
+        stack[(*depth)++] = d;
+    if (c.distance < INFINITY)
+        stack[(*depth)++] = c;
+    if (b.distance < INFINITY)
+        stack[(*depth)++] = b;
+    return a.distance < INFINITY ? a.reference : 0;
+}
+
+#endif
+
+/* False when nothing within `limit` is left. */
+INLINE bool pop_within(float limit, const tree_entry *stack, int *depth, int *reference)
+{
+    while (*depth > 0) {
+        const tree_entry entry = stack[--*depth];
+        *reference = entry.reference;
+        if (entry.distance <= limit)
+            return true;
+    }
+    return false;
+}
+
+INLINE node_row cross_planes(global const float *node, uint row, float inverse, float offset)
+{
+    return fma(read_row(node, row), (node_row)inverse, (node_row)offset);
+}
+
+/* The next leaf that the ray may meet from tmin to tmax, or 0. */
+INLINE int next_leaf(global const float *nodes, const ray_slabs *ray, float tmin, float tmax,
+                     tree_entry *stack, int *depth)
+{
+    int reference;
+    if (!pop_within(tmax, stack, depth, &reference))
+        return 0;
+    while (reference >= 0) {
+        global const float *node = node_at(nodes, reference);
+        const node_row near_x = cross_planes(node, ray->near_row.x, ray->inverse.x, ray->near_offset.x);
+        const node_row near_y = cross_planes(node, ray->near_row.y, ray->inverse.y, ray->near_offset.y);
+        const node_row near_z = cross_planes(node, ray->near_row.z, ray->inverse.z, ray->near_offset.z);
+        const node_row far_x = cross_planes(node, ray->near_row.x ^ 1, ray->inverse.x, ray->far_offset.x);
+        const node_row far_y = cross_planes(node, ray->near_row.y ^ 1, ray->inverse.y, ray->far_offset.y);
+        const node_row far_z = cross_planes(node, ray->near_row.z ^ 1, ray->inverse.z, ray->far_offset.z);
+        const node_row near_xy = greater(near_x, near_y), near_rest = greater(near_z, (node_row)tmin);
+        const node_row far_xy = lesser(far_x, far_y), far_rest = lesser(far_z, (node_row)tmax);
+        reference = enter_nearest(node, greater(near_xy, near_rest), lesser(far_xy, far_rest), stack, depth);
+        if (reference == 0 && !pop_within(tmax, stack, depth, &reference))
+            return 0;
+    }
+    return reference;
+}
+
+#define FOR_EACH_LEAF(leaf, nodes, slabs, tmin, tmax, stack)                                                 \
+    for (int leaf, depth = tree_start(stack); (leaf = next_leaf(nodes, slabs, tmin, tmax, stack, &depth));)
+
+#endif
