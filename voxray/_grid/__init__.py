@@ -1,1 +1,3 @@
-__all__: list[str] = []
+from .waterfalls import waterfall
+
+__all__ = ["waterfall"]
