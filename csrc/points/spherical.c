@@ -1,0 +1,81 @@
+#include "points/spherical.h"
+
+#include "base/memory.h"
+#include "cl/transfer.h"
+
+VX_DECLARE_SOURCE(spherical);
+
+enum { CPU_GROUP = 64 };
+
+typedef struct {
+    const vx_team *team;
+    const vx_strided *positions, *steps;
+    float *out;
+} job;
+
+vx_status vx_queue_move(const vx_buffer *steps, const vx_buffer *from, const vx_buffer *to, uint32_t first,
+                        uint32_t count, vx_error *error)
+{
+    const vx_arg args[] = {VX_BUFFER(*steps), VX_BUFFER(*from), VX_BUFFER(*to), VX_VALUE(first),
+                           VX_VALUE(count)};
+    return vx_rows_launch(to->device, vx_source_spherical, "move_spherical", count, CPU_GROUP, args,
+                          VX_LEN(args), error);
+}
+
+static vx_status move_batch(void *context, unsigned member, size_t first, size_t count, vx_error *error)
+{
+    const job *work = context;
+    vx_device *device = work->team->devices[member];
+    const vx_strided *positions = work->positions;
+    const bool in_place = positions && positions->data == (char *)work->out &&
+                          positions->item_bytes == VX_ROW_BYTES && vx_strided_is_packed(positions, 1);
+    vx_buffer steps = {0}, from = {0}, to = {0};
+    vx_status status;
+    VX_TRY(vx_rows_input(device, work->steps, VX_STEPS, first, count, &steps, error));
+    if (positions && !in_place)
+        VX_TRY(vx_rows_input(device, positions, VX_POSITIONS, first, count, &from, error));
+    VX_TRY((in_place ? vx_buffer_in_out : vx_buffer_output)(device, work->out + 3 * first,
+                                                            count * VX_ROW_BYTES, &to, error));
+    VX_TRY(vx_queue_move(&steps, in_place ? &to : &from, &to, 0, (uint32_t)count, error));
+    status = vx_buffer_collect(&to, error);
+done:
+    vx_buffer_release(&steps);
+    vx_buffer_release(&from);
+    vx_buffer_release(&to);
+    return status;
+}
+
+vx_status vx_move_spherical(const vx_team *team, const vx_strided *positions, const vx_strided *steps,
+                            float *out, vx_error *error)
+{
+    job work = {team, positions, steps, out};
+    const vx_team_job batches = {move_batch, &work, steps->count, VX_MIN_ROWS,
+                                 vx_rows_batch(team, VX_ROW_BYTES)};
+    return vx_team_run(team, &batches, error);
+}
+
+static vx_status convert_batch(void *context, unsigned member, size_t first, size_t count, vx_error *error)
+{
+    const job *work = context;
+    vx_device *device = work->team->devices[member];
+    vx_buffer vectors = {0}, steps = {0};
+    const uint32_t rows = (uint32_t)count;
+    const vx_arg args[] = {VX_BUFFER(vectors), VX_BUFFER(steps), VX_VALUE(rows)};
+    vx_status status;
+    VX_TRY(vx_rows_input(device, work->positions, VX_POSITIONS, first, count, &vectors, error));
+    VX_TRY(vx_buffer_output(device, work->out + 3 * first, count * VX_ROW_BYTES, &steps, error));
+    VX_TRY(vx_rows_launch(device, vx_source_spherical, "to_spherical", count, CPU_GROUP, args, VX_LEN(args),
+                          error));
+    status = vx_buffer_collect(&steps, error);
+done:
+    vx_buffer_release(&vectors);
+    vx_buffer_release(&steps);
+    return status;
+}
+
+vx_status vx_to_spherical(const vx_team *team, const vx_strided *vectors, float *out, vx_error *error)
+{
+    job work = {team, vectors, NULL, out};
+    const size_t batch = vx_rows_batch(team, VX_ROW_BYTES) / 4; /* Arctangents take longer than sines. */
+    return vx_team_run(team, &(vx_team_job){convert_batch, &work, vectors->count, VX_MIN_ROWS, batch}, error);
+}
