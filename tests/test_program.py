@@ -121,6 +121,32 @@ def test_buffers_stay_on_the_device(each_path, program):
         program.add(positions, floats(9), 1)
 
 
+def test_a_repeated_launch_checks_its_arguments_too():
+    source = """
+        __kernel void k(__global long *out, int i, uint u, ulong big, float f)
+        {
+            *out = i + (long)u + big + (long)f;
+        }
+    """
+    kernel, out = vr.Program(source).k, vr.Buffer([0], "long")
+    kernel(out, 0, 0, 0, 0)
+    kernel(out, np.int8(-5), 2**32 - 1, 2**40, np.float32(3), size=(1,), local_size=1)
+    assert np.asarray(out)[0] == 2**40 + 2**32 - 3
+    for values in [
+        (2**31, 0, 0, 0),
+        (0, -1, 0, 0),
+        (0, 0, -1, 0),
+        (0, 0, 0, 1e39),
+        (0.5, 0, 0, 0),
+        (0, 0, 0, 10**400),
+    ]:
+        with pytest.raises((TypeError, ValueError), match="parameter"):
+            kernel(out, *values)
+    for options in [{"size": -1}, {"size": True}, {"size": ()}, {"local_size": 0}, {"local_size": (1, 1)}]:
+        with pytest.raises((TypeError, ValueError), match="size must"):
+            kernel(out, 0, 0, 0, 0, **options)
+
+
 def test_threads_share_a_kernel(program):
     def total(factor):
         x, y = vr.Buffer(floats(1000)), vr.Buffer(0 * floats(1000))

@@ -27,7 +27,7 @@ def assert_rows(rows, expected):
     np.testing.assert_allclose(rows, expected, rtol=5e-7, atol=1e-9)
 
 
-@pytest.mark.parametrize("count", [0, 1, 3, 255, 256, 1021, 4097, 300_007])
+@pytest.mark.parametrize("count", [0, 1, 3, 255, 256, 1021, 4097, 1_100_003])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_pipeline_matches_the_twin(each_path, count, dtype):
     arguments = cloud(count, dtype), models(1)[0], *CAMERA

@@ -65,8 +65,7 @@ static vx_status enqueue(const vx_user_kernel *kernel, unsigned dimensions, cons
     if (code != CL_SUCCESS && group > kernel->kernel.max_group_size)
         return VX_FAIL(error, VX_ERROR_VALUE, "local_size must be at most %zu in all for %s on %s, got %zu",
                        kernel->kernel.max_group_size, kernel->kernel.name, device->info.name, group);
-    VX_CHECK(vx_cl_check(device, code, "clEnqueueNDRangeKernel", error));
-    return VX_CL(device, error, Flush, device->queue);
+    return vx_cl_check(device, code, "clEnqueueNDRangeKernel", error);
 }
 
 vx_status vx_user_launch(vx_user_kernel *kernel, const vx_user_size *size, vx_user_arg *args, vx_error *error)
@@ -95,8 +94,10 @@ vx_status vx_user_launch(vx_user_kernel *kernel, const vx_user_size *size, vx_us
     VX_TRY(status);
 
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        if (args[i].written)
+        if (args[i].written && args[i].array.count != 0) {
             VX_TRY(vx_strided_read(&args[i].array, 0, args[i].array.count, &args[i].staged, error));
+            waits = false;
+        }
     if (waits)
         status = vx_device_finish(device, error);
 done:

@@ -13,6 +13,7 @@ typedef struct {
     vx_strided array;        /* Present where item_bytes is not 0. */
     size_t alignment;        /* What the kernel may assume of the array; 0 to work on a copy in any case. */
     bool written;            /* The array is read back. */
+    uint64_t scalar;         /* Room for a small value. */
     vx_buffer staged;
 } vx_user_arg;
 

@@ -6,6 +6,8 @@
 
 /* A kernel that leaves its group size open most likely has local arrays of at least 64 elements. */
 enum { LARGE_GROUP = 256, SMALL_GROUP = 16, COOPERATING_GROUP = 64, ROW_WIDTH = 32 };
+/* A CPU runs a group as one loop, and long loops cost least. */
+enum { LONG_LOOP = 2048, LONG_LOOPS_PER_CORE = 32 };
 
 static size_t product(const size_t sides[3])
 {
@@ -20,19 +22,23 @@ static size_t wanted_group(const vx_user_kernel *kernel, const vx_user_size *siz
     size_t group = LARGE_GROUP;
     if (!size->guarded && (kernel->kernel.local_memory > sizeof(cl_ulong) || size->max_group != SIZE_MAX))
         group = COOPERATING_GROUP;
+    else if (size->guarded && info->kind == VX_CPU && share / LONG_LOOP >= LONG_LOOPS_PER_CORE)
+        group = LONG_LOOP;
     else if (size->guarded && share < LARGE_GROUP)
         group = info->kind != VX_CPU ? COOPERATING_GROUP : share < SMALL_GROUP ? 1 : SMALL_GROUP;
     return VX_MAX(VX_MIN(group, VX_MIN(size->max_group, kernel->kernel.max_group_size)), 1);
 }
 
-/* Powers of two: a row that is wide enough for coalesced access first, then the other dimensions. */
+/* Powers of two: whole rows on a CPU; on a GPU, tiles just wide enough for coalesced access. */
 static void choose_covering(const vx_user_kernel *kernel, const vx_user_size *size, size_t group[3])
 {
     const size_t wanted = wanted_group(kernel, size);
+    const bool is_cpu = kernel->kernel.device->info.kind == VX_CPU;
     group[0] = group[1] = group[2] = 1;
     for (unsigned turn = 0; turn < 4; turn++) {
         const unsigned axis = turn % 3;
-        const size_t widest = VX_MIN(kernel->max_group_sides[axis], turn == 0 ? ROW_WIDTH : wanted);
+        const size_t widest =
+            VX_MIN(kernel->max_group_sides[axis], turn == 0 && !is_cpu ? ROW_WIDTH : wanted);
         while (group[axis] < size->size[axis] && 2 * group[axis] <= widest && 2 * product(group) <= wanted)
             group[axis] *= 2;
     }
@@ -48,10 +54,10 @@ static void choose_dividing(const vx_user_kernel *kernel, const vx_user_size *si
         size_t side = VX_MAX(VX_MIN(room, kernel->max_group_sides[axis]), 1), power = 1;
         while (2 * power <= side && length % (2 * power) == 0)
             power *= 2;
-        while (length % side != 0)
+        while (side > 1 && length % side != 0)
             side--;
         group[axis] = power >= SMALL_GROUP ? power : side;
-        room /= group[axis];
+        room /= VX_MAX(group[axis], 1);
     }
 }
 

@@ -8,6 +8,8 @@
 VX_DECLARE_SOURCE(vertices);
 
 enum { OUT_ROW_BYTES = 4 * sizeof(float), CPU_RUN = 256, CPU_GROUP = 4, GPU_RUN = 4, GPU_GROUP = 256 };
+/* A larger result would not stay in a CPU's cache. It is streamed past it, which saves reading it first. */
+enum { CACHED_ROWS = 1 << 20 };
 
 /* One column of a matrix, as kernels/points/clip_space.h reads it. */
 typedef union {
@@ -75,9 +77,9 @@ static vx_status launch(vx_device *device, const char *name, size_t rows, const 
 {
     const uint32_t lanes = device->info.lanes;
     const unsigned run = lanes == 1 ? GPU_RUN : CPU_RUN;
-    char options[64];
-    (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_RUN=%u -DVX_HAS_DOUBLE=%d", lanes, run,
-                   device->info.has_double);
+    char options[96];
+    (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_RUN=%u -DVX_HAS_DOUBLE=%d -DVX_STREAMS=%d",
+                   lanes, run, device->info.has_double, lanes > 1 && rows > CACHED_ROWS);
     const vx_kernel *kernel = NULL;
     VX_CHECK(vx_kernel_get(device, vx_source_vertices, options, name, &kernel, error));
     const size_t group = lanes == 1 ? GPU_GROUP : CPU_GROUP;

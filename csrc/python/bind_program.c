@@ -1,7 +1,5 @@
 /* Users' programs and their launches. */
-#include "python/strided.h"
-
-#include "cl/user_launch.h"
+#include "python/user_arguments.h"
 
 #include <stdlib.h>
 
@@ -91,63 +89,34 @@ static PyObject *create_kernel(PyObject *module, PyObject *args)
                          (Py_ssize_t)kernel->kernel.max_group_size);
 }
 
-/* Gives the number of dimensions, or 0 with an exception. */
-static unsigned to_sides(PyObject *tuple, size_t sides[3])
+/* From an int or a tuple of them. Gives the number of dimensions, or 0 with an exception. */
+static unsigned to_sides(PyObject *value, size_t sides[3])
 {
-    const Py_ssize_t count = PyTuple_Check(tuple) ? PyTuple_Size(tuple) : 0;
-    if (count < 1 || count > 3) {
-        PyErr_SetString(PyExc_TypeError, "expected a tuple of 1 to 3 sizes");
-        return 0;
+    const bool several = PyTuple_Check(value);
+    const Py_ssize_t count = several ? PyTuple_Size(value) : 1;
+    sides[1] = sides[2] = 1;
+    for (Py_ssize_t axis = 0; axis < count && axis < 3; axis++) {
+        PyObject *side = several ? PyTuple_GetItem(value, axis) : value;
+        sides[axis] = PyLong_CheckExact(side) ? PyLong_AsSize_t(side) : SIZE_MAX;
+        if (sides[axis] == SIZE_MAX)
+            break;
+        if (axis == count - 1)
+            return (unsigned)count;
     }
-    for (Py_ssize_t axis = 0; axis < 3; axis++) {
-        sides[axis] = axis < count ? PyLong_AsSize_t(PyTuple_GetItem(tuple, axis)) : 1;
-        if (sides[axis] == SIZE_MAX && PyErr_Occurred())
-            return 0;
-    }
-    return (unsigned)count;
+    PyErr_SetString(PyExc_ValueError, "expected 1 to 3 sizes");
+    return 0;
 }
 
-/* A buffer's handle, or a packing (see vx_py_items) followed by an alignment. The same packing given twice is
- * one array on the device. */
-static bool to_memory(PyObject *module, const vx_user_kernel *kernel, PyObject *values, uint32_t index,
-                      vx_user_arg *args)
+static vx_user_arg *allocate_arguments(const vx_user_kernel *kernel, PyObject *values)
 {
-    PyObject *value = PyTuple_GetItem(values, index);
-    if (!PyTuple_Check(value)) {
-        args[index].buffer = vx_py_handle_get(module, value, &vx_py_buffer_kind);
-        return args[index].buffer != NULL;
+    if (!PyTuple_Check(values) || PyTuple_Size(values) != kernel->parameter_count) {
+        PyErr_Format(PyExc_TypeError, "expected a tuple of %u arguments", kernel->parameter_count);
+        return NULL;
     }
-    uint32_t owner = 0;
-    while (PyTuple_GetItem(values, owner) != value)
-        owner++;
-    const bool written = !kernel->parameters[index].read_only;
-    PyObject *alignment = PyTuple_GetItem(value, 4);
-    if (!alignment || !vx_py_items(value, written, &args[owner].array))
-        return false;
-    args[owner].alignment = PyLong_AsSize_t(alignment);
-    args[owner].written = args[owner].written || written;
-    args[index].buffer = owner == index ? NULL : &args[owner].staged;
-    return !PyErr_Occurred();
-}
-
-static bool to_argument(PyObject *module, const vx_user_kernel *kernel, PyObject *values, uint32_t index,
-                        vx_user_arg *args)
-{
-    PyObject *value = PyTuple_GetItem(values, index);
-    char *bytes;
-    Py_ssize_t length;
-    switch (kernel->parameters[index].space) {
-    case VX_SPACE_PRIVATE:
-        if (PyBytes_AsStringAndSize(value, &bytes, &length) < 0)
-            return false;
-        args[index].plain = (vx_arg){(size_t)length, bytes};
-        return true;
-    case VX_SPACE_LOCAL:
-        args[index].plain = (vx_arg)VX_LOCAL(PyLong_AsSize_t(value));
-        return !PyErr_Occurred();
-    default:
-        return to_memory(module, kernel, values, index, args);
-    }
+    vx_user_arg *args = calloc(kernel->parameter_count + 1, sizeof *args);
+    if (!args)
+        PyErr_NoMemory();
+    return args;
 }
 
 static PyObject *launch_kernel(PyObject *module, PyObject *arguments)
@@ -155,8 +124,7 @@ static PyObject *launch_kernel(PyObject *module, PyObject *arguments)
     PyObject *handle, *values, *sides, *group;
     Py_ssize_t max_group;
     int guarded;
-    if (!PyArg_ParseTuple(arguments, "OO!OOnp", &handle, &PyTuple_Type, &values, &sides, &group, &max_group,
-                          &guarded))
+    if (!PyArg_ParseTuple(arguments, "OOOOnp", &handle, &values, &sides, &group, &max_group, &guarded))
         return NULL;
     vx_user_kernel *kernel = vx_py_handle_get(module, handle, &kernel_kind);
     if (!kernel)
@@ -165,24 +133,55 @@ static PyObject *launch_kernel(PyObject *module, PyObject *arguments)
     size.dimensions = to_sides(sides, size.size);
     if (size.dimensions == 0 || (group != Py_None && to_sides(group, size.group) == 0))
         return NULL;
-    if (PyTuple_Size(values) != kernel->parameter_count)
-        return PyErr_Format(PyExc_TypeError, "expected %u arguments", kernel->parameter_count);
 
-    vx_user_arg *args = calloc(kernel->parameter_count + 1, sizeof *args);
-    if (!args)
-        return PyErr_NoMemory();
-    bool succeeded = true;
-    for (uint32_t i = 0; succeeded && i < kernel->parameter_count; i++)
-        succeeded = to_argument(module, kernel, values, i, args);
+    vx_user_arg *args = allocate_arguments(kernel, values);
     vx_py_call call;
-    succeeded = succeeded && VX_PY_RUN(&call, vx_user_launch(kernel, &size, args, &call.error));
+    const bool launched = args && vx_py_prepared_arguments(module, kernel, values, args) &&
+                          VX_PY_RUN(&call, vx_user_launch(kernel, &size, args, &call.error));
     free(args);
-    return succeeded ? Py_NewRef(Py_None) : NULL;
+    return launched ? Py_NewRef(Py_None) : NULL;
+}
+
+/* The size as the user gave it. False, perhaps with an exception, unless it is plain and valid. */
+static bool to_plain_size(PyObject *sides, PyObject *group, size_t elements, vx_user_size *size)
+{
+    size->size[0] = elements;
+    size->size[1] = size->size[2] = 1;
+    size->dimensions = sides != Py_None ? to_sides(sides, size->size) : elements != SIZE_MAX;
+    if (size->dimensions == 0 || group == Py_None)
+        return size->dimensions != 0;
+    return to_sides(group, size->group) == size->dimensions && size->group[0] && size->group[1] &&
+           size->group[2];
+}
+
+/* The usual launch in a loop, for which a pass through Python would cost as much again as the driver does. */
+static PyObject *launch_if_plain(PyObject *module, PyObject *arguments)
+{
+    PyObject *handle, *shortcuts, *suits_name, *guarded, *values, *sides, *group;
+    if (!PyArg_UnpackTuple(arguments, "launch_if_plain", 7, 7, &handle, &shortcuts, &suits_name, &guarded,
+                           &values, &sides, &group))
+        return NULL;
+    vx_user_kernel *kernel = vx_py_handle_get(module, handle, &kernel_kind);
+    vx_user_arg *args = kernel ? allocate_arguments(kernel, values) : NULL;
+    if (!args)
+        return NULL;
+    size_t elements;
+    vx_user_size size = {.max_group = SIZE_MAX, .guarded = guarded == Py_True};
+    const bool plain =
+        vx_py_plain_arguments(module, kernel, shortcuts, suits_name, values, args, &elements) &&
+        to_plain_size(sides, group, elements, &size);
+    if (!plain)
+        PyErr_Clear();
+    vx_py_call call;
+    const bool failed = plain && !VX_PY_RUN(&call, vx_user_launch(kernel, &size, args, &call.error));
+    free(args);
+    return failed ? NULL : PyBool_FromLong(plain);
 }
 
 PyMethodDef vx_py_program_methods[] = {
     {"build_program", build_program, METH_VARARGS, "Give a program, its kernels' names and the build log."},
     {"create_kernel", create_kernel, METH_VARARGS, "Give a kernel, its parameters and its limits."},
     {"launch_kernel", launch_kernel, METH_VARARGS, "Launch a kernel over exactly these work-items."},
+    {"launch_if_plain", launch_if_plain, METH_VARARGS, "Launch on numbers and bound Buffers, or give False."},
     {NULL, NULL, 0, NULL},
 };

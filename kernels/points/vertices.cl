@@ -1,94 +1,136 @@
 /* The vertex pipeline. Each output row has one writer, so shared vertices cannot race. */
 #include "points/clip_space.h"
 
-/* A CPU work-item takes VX_RUN adjacent rows; a GPU's takes rows a group apart, so that loads coalesce. */
-
+/* Where each output row finds its vertex and its matrix. */
 typedef struct {
-    __global const uint *words; /* Floats, or doubles if `wide`. */
+    __global const uint *words; /* The vertices: floats, or doubles if `wide`. */
     uint columns;
     bool wide;
-} vertex_table;
+    uint first_row;                         /* The one that takes the first picked vertex. */
+    __global const uint *picks, *instances; /* Either may be null. */
+    uint pick_words, instance_words;
+    uint last_vertex, last_matrix; /* The host checked the indices, but another thread may change them. */
+    __global const ulong16 *matrices;
+} inputs;
 
-INLINE precise coordinate(vertex_table table, size_t vertex, uint axis)
+INLINE precise coordinate(inputs in, size_t vertex, uint axis)
 {
-    const size_t place = vertex * table.columns + axis;
-    return table.wide ? from_double_bits(((__global const ulong *)table.words)[place])
-                      : from_float(as_float(table.words[place]));
+    const size_t place = vertex * in.columns + axis;
+    return in.wide ? from_double_bits(((__global const ulong *)in.words)[place])
+                   : from_float(as_float(in.words[place]));
 }
 
 /* The matrix is four columns. */
-INLINE float4 to_clip(vertex_table table, size_t vertex, ulong16 matrix)
+INLINE float4 to_clip(inputs in, size_t row, ulong16 matrix)
 {
+    const size_t place = row - in.first_row;
+    const size_t vertex = in.picks ? min(in.picks[place * in.pick_words], in.last_vertex) : place;
+    if (in.instances)
+        matrix = in.matrices[min(in.instances[place * in.instance_words], in.last_matrix)];
     precise4 clip = from_column_bits(matrix.scdef);
-    if (table.columns == 4)
-        clip = add_product((precise4)0, clip, coordinate(table, vertex, 3));
-    clip = add_product(clip, from_column_bits(matrix.s0123), coordinate(table, vertex, 0));
-    clip = add_product(clip, from_column_bits(matrix.s4567), coordinate(table, vertex, 1));
-    clip = add_product(clip, from_column_bits(matrix.s89ab), coordinate(table, vertex, 2));
+    if (in.columns == 4)
+        clip = add_product((precise4)0, clip, coordinate(in, vertex, 3));
+    clip = add_product(clip, from_column_bits(matrix.s0123), coordinate(in, vertex, 0));
+    clip = add_product(clip, from_column_bits(matrix.s4567), coordinate(in, vertex, 1));
+    clip = add_product(clip, from_column_bits(matrix.s89ab), coordinate(in, vertex, 2));
     return to_float4(clip);
 }
 
 INLINE float4 divide(float4 clip)
 {
-    const float4 divided = clip / (clip.w > 0 ? clip.w : NAN);
-    return (float4)(divided.xyz, clip.w);
+    return (float4)(clip.xyz / (clip.w > 0 ? clip.w : NAN), clip.w);
 }
 
-INLINE size_t row_of(uint turn)
-{
 #if VX_LANES == 1
+/* A work-item's rows are a group apart, so that loads coalesce. */
+INLINE uint row_of(uint turn)
+{
     return (get_group_id(0) * VX_RUN + turn) * get_local_size(0) + get_local_id(0);
-#else
-    return get_global_id(0) * VX_RUN + turn;
-#endif
 }
 
-INLINE void transform_run(vertex_table table, ulong16 matrix, __global float4 *out, uint count)
+/* All loads come before the first store, to have more of them in flight. */
+INLINE void transform_run(inputs in, ulong16 matrix, __global float4 *out, uint count)
 {
-    if (row_of(VX_RUN - 1) >= count) {
-        for (uint turn = 0; turn < VX_RUN && row_of(turn) < count; turn++)
-            out[row_of(turn)] = divide(to_clip(table, row_of(turn), matrix));
-        return;
-    }
-    /* Four at once: one wide division on a CPU, and more loads in flight on a GPU. */
-    for (uint turn = 0; turn < VX_RUN; turn += 4) {
-        const float16 clip =
-            (float16)(to_clip(table, row_of(turn), matrix), to_clip(table, row_of(turn + 1), matrix),
-                      to_clip(table, row_of(turn + 2), matrix), to_clip(table, row_of(turn + 3), matrix));
-        const float16 w = clip.s33337777bbbbffff;
-        float16 rows = clip / (w > 0 ? w : (float16)NAN);
-        rows.s37bf = clip.s37bf;
-        out[row_of(turn)] = rows.s0123;
-        out[row_of(turn + 1)] = rows.s4567;
-        out[row_of(turn + 2)] = rows.s89ab;
-        out[row_of(turn + 3)] = rows.scdef;
+    float4 clip[VX_RUN];
+#pragma unroll
+    for (uint turn = 0; turn < VX_RUN; turn++)
+        clip[turn] = to_clip(in, min(row_of(turn), count - 1), matrix);
+#pragma unroll
+    for (uint turn = 0; turn < VX_RUN; turn++)
+        if (row_of(turn) < count)
+            out[row_of(turn)] = divide(clip[turn]);
+}
+
+INLINE void transform_repeats(inputs in, uint picked, __global float4 *out, uint count)
+{
+    for (uint turn = 0; turn < VX_RUN && row_of(turn) < count; turn++) {
+        const uint repeat = row_of(turn) / picked;
+        in.first_row = repeat * picked;
+        out[row_of(turn)] = divide(to_clip(in, row_of(turn), in.matrices[repeat]));
     }
 }
+
+#else
+/* Four rows at a time share one wide division and fill a cache line. */
+INLINE void transform_span(inputs in, ulong16 matrix, __global float4 *out, size_t row, size_t end)
+{
+    while (row < end) {
+        if (end - row < 4 || (size_t)(out + row) % sizeof(float16) != 0) {
+            out[row] = divide(to_clip(in, row, matrix));
+            row++;
+            continue;
+        }
+        for (; end - row >= 4; row += 4) {
+            const float16 clip = (float16)(to_clip(in, row, matrix), to_clip(in, row + 1, matrix),
+                                           to_clip(in, row + 2, matrix), to_clip(in, row + 3, matrix));
+            const float16 w = clip.s33337777bbbbffff;
+            float16 rows = clip / (w > 0 ? w : (float16)NAN);
+            rows.s37bf = clip.s37bf;
+#if VX_STREAMS
+            __builtin_nontemporal_store(rows, (__global float16 *)(out + row));
+#else
+            *(__global float16 *)(out + row) = rows;
+#endif
+        }
+    }
+}
+
+INLINE void transform_run(inputs in, ulong16 matrix, __global float4 *out, uint count)
+{
+    const uint start = get_global_id(0) * VX_RUN;
+    transform_span(in, matrix, out, start, min(start + VX_RUN, count));
+}
+
+INLINE void transform_repeats(inputs in, uint picked, __global float4 *out, uint count)
+{
+    const uint start = get_global_id(0) * VX_RUN, end = min(start + VX_RUN, count);
+    for (uint repeat = start / picked; repeat * picked < end; repeat++) {
+        in.first_row = repeat * picked;
+        transform_span(in, in.matrices[repeat], out, max(start, in.first_row),
+                       min(end, in.first_row + picked));
+    }
+}
+#endif
 
 /* Rows of three in order, and one matrix. */
 __kernel void transform_floats(__global const uint *words, ulong16 matrix, __global float4 *out, uint count)
 {
-    transform_run((vertex_table){words, 3, false}, matrix, out, count);
+    transform_run((inputs){words, 3, false}, matrix, out, count);
 }
 
 __kernel void transform_doubles(__global const uint *words, ulong16 matrix, __global float4 *out, uint count)
 {
-    transform_run((vertex_table){words, 3, true}, matrix, out, count);
+    transform_run((inputs){words, 3, true}, matrix, out, count);
 }
 
-/* `picks` and `instances` may be null. Without instances, each matrix in turn takes all `picked` vertices.
- * Indices were checked on the host; the limits here keep memory safe should they change meanwhile. */
+/* Without instances, each matrix in turn takes all `picked` vertices. */
 __kernel void transform_any(__global const uint *words, uint columns, uint wide, uint last_vertex,
                             __global const uint *picks, uint pick_words, uint picked,
-                            __global const ulong *matrices, uint last_matrix, __global const uint *instances,
-                            uint instance_words, __global float4 *out, uint count)
+                            __global const ulong16 *matrices, uint last_matrix,
+                            __global const uint *instances, uint instance_words, __global float4 *out,
+                            uint count)
 {
-    const vertex_table table = {words, columns, wide};
-    for (uint turn = 0; turn < VX_RUN && row_of(turn) < count; turn++) {
-        const uint row = row_of(turn);
-        const uint repeat = count > picked ? row / picked : 0, place = row - repeat * picked;
-        const uint vertex = picks ? min(picks[place * pick_words], last_vertex) : place;
-        const uint model = instances ? min(instances[place * instance_words], last_matrix) : repeat;
-        out[row] = divide(to_clip(table, vertex, vload16(model, matrices)));
-    }
+    const inputs in = {words,      columns,        wide,        0,           picks,   instances,
+                       pick_words, instance_words, last_vertex, last_matrix, matrices};
+    transform_repeats(in, picked, out, count);
 }

@@ -28,8 +28,8 @@ class Buffer:
         self._lock = threading.Lock()
         self._layout: Layout | None = None
         self._handle: _core.Handle | None = None
-        self._count = 0
-        self._bound_to: set[str] = set()  # The signatures of parameters that it is known to suit.
+        # (handle, elements) for the signature of each parameter that it is known to suit. The core reads it.
+        self._suits: dict[str, tuple[_core.Handle | None, int]] = {}
 
         vector = vector_named(ctype) if isinstance(ctype, str) else None
         values = as_array("array", array, vector.scalar if vector else None)
@@ -49,7 +49,7 @@ class Buffer:
 
     def _upload(self, layout: Layout, values: NDArray[Any]) -> None:
         self._handle = _core.upload_items(self._device._index, layout.packing(values))
-        self._count, self._layout = layout.count(self._shape), layout
+        self._layout = layout
 
     def _bind(self, name: str, layout: Layout, device: Device) -> None:
         """Settles the layout, or checks that it is this one."""

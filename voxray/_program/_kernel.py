@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import struct
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ class Kernel:
         self.preferred_multiple = multiple
         self.resident_work_items = largest * compiler.device.compute_units
         self._parameters = [Parameter(compiler, name, *description) for description in described]
-        self._alignment = compiler.alignment
+        self._shortcuts = tuple(parameter.shortcut for parameter in self._parameters)
         self._guarded = compiler.guarded.covers(name)
 
     def __repr__(self) -> str:
@@ -53,33 +52,25 @@ class Kernel:
         """
         if len(args) != len(self._parameters):
             raise self._wrong_count(len(args))
+        if not _core.launch_if_plain(
+            self._handle, self._shortcuts, "_suits", self._guarded, args, size, local_size
+        ):
+            self._launch(args, size, local_size)
+
+    def _launch(self, args: tuple[Any, ...], size: object, local_size: object) -> None:
         values: list[Any] = []
         counts: dict[str, int] = {}
         arrays: list[int] = []
         max_group = 0
-        for parameter, value in zip(self._parameters, args):  # noqa: B905 (the lengths are equal, and this is hot)
+        for parameter, value in zip(self._parameters, args, strict=True):
             if parameter.is_memory:
-                if isinstance(value, Buffer):
-                    if parameter.signature not in value._bound_to:
-                        parameter.bind(value)
-                    counts[parameter.name] = value._count
-                    values.append(value._handle)
-                else:
-                    array = parameter.array(value)
-                    layout = parameter.layout(array.dtype, array.shape)
-                    counts[parameter.name] = layout.count(array.shape)
+                if not isinstance(value, Buffer):
                     arrays.append(len(values))
-                    values.append((*layout.packing(array), self._alignment))
+                prepare = parameter.bind if isinstance(value, Buffer) else parameter.packing
+                prepared, counts[parameter.name] = prepare(value)
+                values.append(prepared)
             elif parameter.space == "private":
-                try:
-                    plain = (
-                        type(value) is float
-                        or type(value) is int
-                        or isinstance(value, np.float32 | np.integer)
-                    )
-                    values.append(parameter.pack_plain(value) if plain else parameter.pack(value))
-                except (struct.error, OverflowError):
-                    values.append(parameter.pack(value))
+                values.append(parameter.pack(value))
             else:
                 values.append(parameter.local_bytes(value))
                 elements = max(values[-1] // parameter.local_element_bytes, 1)

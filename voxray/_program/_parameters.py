@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ._compiler import Compiler
 
 _UNSUPPORTED = re.compile(r"(\w+ )?(image[123]d\w*|sampler|queue)_t")
-_vector_layout = functools.lru_cache(maxsize=1024)(vector_layout)
+_NUMBERS = (float, int, np.float32, np.integer)
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ class Parameter:
         self.element = kind.rstrip("* ")
         if space != "private" and "*" not in kind and not vector_named(kind):
             self.element = f"__typeof__(*({kind})0)"  # The pointer is part of a typedef.
+        self._last_array: tuple[object, tuple[Any, ...], int] = None, (), 0
         # A Buffer that suited one parameter suits all with the same signature.
         self.signature = (
             f"{compiler.device._index if vector_named(self.element) else compiler.identity} {kind}"
@@ -75,9 +76,9 @@ class Parameter:
     def layout(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Layout:
         if not isinstance(self.resolved, Vector):
             return self.compiler.struct_layout(self.label, self.element, self.resolved, dtype)
-        return _vector_layout(self.label, self.resolved, dtype, shape)
+        return vector_layout(self.label, self.resolved, dtype, shape)
 
-    def array(self, value: object) -> NDArray[Any]:
+    def _array(self, value: object) -> NDArray[Any]:
         """A host array for a pointer."""
         if not isinstance(value, np.ndarray):
             if isinstance(value, LocalMemory | str | bytes | None) or np.isscalar(value):
@@ -94,9 +95,34 @@ class Parameter:
             raise ValueError(f"{self.label} is not const, so it must be writable, got a read-only array")
         return value
 
-    def bind(self, buffer: Buffer) -> None:
-        buffer._bind(self.label, self.layout(buffer.dtype, buffer.shape), self.compiler.device)
-        buffer._bound_to.add(self.signature)
+    def packing(self, value: object) -> tuple[tuple[Any, ...], int]:
+        """A host array as the core takes it, and its count of elements."""
+        array = self._array(value)
+        form = array.dtype, array.shape, array.strides
+        known_form, rest, count = self._last_array
+        if form == known_form:
+            return (array, *rest), count
+        layout = self.layout(array.dtype, array.shape)
+        packing, count = (*layout.packing(array), self.compiler.alignment), layout.count(array.shape)
+        if packing[0] is array:
+            self._last_array = form, packing[1:], count
+        return packing, count
+
+    def bind(self, buffer: Buffer) -> tuple[_core.Handle | None, int]:
+        """A Buffer as the core takes it, and its count of elements."""
+        if self.signature not in buffer._suits:
+            layout = self.layout(buffer.dtype, buffer.shape)
+            buffer._bind(self.label, layout, self.compiler.device)
+            buffer._suits.setdefault(self.signature, (buffer._handle, layout.count(buffer.shape)))
+        return buffer._suits[self.signature]
+
+    @property
+    def shortcut(self) -> int | str | None:
+        """What the core needs to take a plain argument by itself (csrc/python/user_arguments.h)."""
+        if self.is_memory:
+            return self.signature
+        vector = vector_named(self.kind)
+        return vector.scalar.num if vector and vector.width == 1 else None
 
     def local_bytes(self, value: object) -> int:
         if not isinstance(value, LocalMemory):
@@ -110,15 +136,21 @@ class Parameter:
         return self.resolved.nbytes if isinstance(self.resolved, Vector) else self.resolved
 
     @functools.cached_property
-    def pack_plain(self) -> Callable[[Any], bytes]:
-        """The bytes of a Python int or float, quickly; it raises for whatever needs `pack`."""
+    def _pack_number(self) -> Callable[[Any], bytes]:
+        """Quick, and raises for a number that does not fit."""
         if isinstance(self.resolved, Vector) and self.resolved.width == 1:
             scalar = self.resolved.scalar
             return struct.Struct("=" + {"i8": "q", "u8": "Q"}.get(scalar.str[1:], scalar.char)).pack
-        return self.pack
+        return self._pack_any
 
     def pack(self, value: object) -> bytes:
         """The bytes of an argument passed by value."""
+        try:
+            return self._pack_number(value) if isinstance(value, _NUMBERS) else self._pack_any(value)
+        except (struct.error, OverflowError):
+            return self._pack_any(value)
+
+    def _pack_any(self, value: object) -> bytes:
         if isinstance(value, Buffer | LocalMemory):
             raise TypeError(f"{self.label} must be a {self.kind} given by value, got {value}")
         if isinstance(self.resolved, Vector):

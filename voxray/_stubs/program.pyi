@@ -13,6 +13,16 @@ def build_program(device: int, source: str, options: str, /) -> tuple[Handle, st
 def create_kernel(
     program: Handle, name: str, /
 ) -> tuple[Handle, list[tuple[str, str, str, bool]], int, int]: ...
+def launch_if_plain(
+    kernel: Handle,
+    shortcuts: tuple[int | str | None, ...],
+    suits_name: str,
+    guarded: bool,
+    arguments: tuple[Any, ...],
+    size: object,
+    local_size: object,
+    /,
+) -> bool: ...
 def launch_kernel(
     kernel: Handle,
     arguments: tuple[Any, ...],
