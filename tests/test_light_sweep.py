@@ -1,21 +1,15 @@
 """Light through a grid of extinction, against closed forms. Grids are [z, y, x]; vectors are (x, y, z)."""
 
-import contextlib
 import itertools
 
 import numpy as np
 import pytest
+from grid_paths import each_path  # noqa: F401
 
 from voxray import _core
 
 CUBES = np.eye(3)
 SHEARED = np.array([[0.9, 0.2, 0.0], [-0.1, -1.2, 0.3], [0.1, 0.0, 0.8]])
-
-
-@pytest.fixture(params=["native", "like a GPU"])
-def path(request, like_a_gpu):
-    with like_a_gpu() if request.param == "like a GPU" else contextlib.nullcontext():
-        yield
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 """`waterfall` against the plain recurrence, in each way of getting values across blocks."""
 
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from grid_paths import each_path  # noqa: F401
 from reference import grids
 
 import voxray as vr
@@ -20,12 +20,6 @@ PLANS = {
     "exchange": (EXCHANGE, 0, 0, 0, 0, 0),
 }
 SHAPES = [(1, 1, 1), (2, 1, 70), (40, 3, 1), (50, 7, 16), (1, 40, 33), (23, 37, 71), (19, 97, 33)]
-
-
-@pytest.fixture(params=["native", "like a GPU"])
-def path(request, like_a_gpu):
-    with like_a_gpu() if request.param == "like a GPU" else contextlib.nullcontext():
-        yield
 
 
 def random_case(shape, radius=1, seed=0):

@@ -9,7 +9,7 @@
 typedef struct entry {
     vx_kernel kernel; /* First, so that a kernel leads back to its entry. */
     cl_program program;
-    const char *source;
+    const char *source, *parameters;
     char options[512];
     char *expression; /* Empty for none. */
     unsigned users;   /* The list is one of them. */
@@ -47,7 +47,8 @@ static entry *find(const vx_device *device, const vx_rule_text *text, const char
     entry **link = &kept.first;
     while (*link &&
            ((*link)->kernel.device != device || (*link)->source != text->source ||
-            strcmp((*link)->options, text->options) != 0 || strcmp((*link)->expression, expression) != 0))
+            (*link)->parameters != text->parameters || strcmp((*link)->options, text->options) != 0 ||
+            strcmp((*link)->expression, expression) != 0))
         link = &(*link)->next;
     entry *rule = *link;
     if (rule) {
@@ -117,7 +118,7 @@ vx_status vx_rule_take(vx_device *device, const vx_rule_text *text, const vx_ker
     rule = vx_allocate(1, sizeof *rule, error);
     if (!rule)
         return VX_ERROR_MEMORY;
-    *rule = (entry){.kernel.device = device, .source = text->source};
+    *rule = (entry){.kernel.device = device, .source = text->source, .parameters = text->parameters};
     (void)snprintf(rule->options, sizeof rule->options, "%s", text->options);
     const size_t bytes = strlen(expression) + 1;
     rule->expression = vx_allocate(bytes, 1, error);

@@ -10,7 +10,7 @@ typedef struct {
     const char *source; /* Embedded. */
     const char *kernel_name;
     const char *options;
-    const char *parameters; /* Of the function `spread`, whose body is the expression. */
+    const char *parameters; /* A literal: those of the function `spread`, whose body is the expression. */
     const char *expression; /* May be NULL. The compiler's log calls it "spread". */
 } vx_rule_text;
 

@@ -2,6 +2,7 @@
 #include "python/binding.h"
 
 #include "cl/transfer.h"
+#include "grid/flood.h"
 #include "grid/light.h"
 #include "grid/waterfall.h"
 
@@ -58,6 +59,33 @@ static PyObject *waterfall(PyObject *module, PyObject *args)
     PyObject *out = vx_py_result(module, device, NPY_FLOAT32, 3, shape);
     vx_py_call call;
     if (out && !VX_PY_RUN(&call, vx_waterfall(device, &job, vx_py_data(out), &call.error)))
+        Py_CLEAR(out);
+    return out;
+}
+
+static PyObject *flood(PyObject *module, PyObject *args)
+{
+    vx_device *device;
+    PyObject *source, *passable, *limit;
+    int swapped_axis;
+    vx_flood_job job = {0};
+    if (!PyArg_ParseTuple(args, "O&O!OOsiii", vx_py_to_device, &device, &PyArray_Type, &source, &passable,
+                          &limit, &job.expression, &job.combine, &job.barred_move, &swapped_axis))
+        return NULL;
+    npy_intp shape[3];
+    const void *passable_data, *limit_data;
+    job.source_is_bytes = PyArray_TYPE((PyArrayObject *)source) == NPY_UINT8;
+    job.source = grid_input(source, "source", job.source_is_bytes ? NPY_UINT8 : NPY_FLOAT32, shape, job.size);
+    if (!job.source || !optional_input(passable, "passable", NPY_BOOL, 3, shape, &passable_data) ||
+        !optional_input(limit, "limit", NPY_FLOAT32, 3, shape, &limit_data))
+        return NULL;
+    job.passable = passable_data;
+    job.limit = limit_data;
+    job.swapped_axis = 2 - VX_CLAMP(swapped_axis, -1, 3);
+
+    PyObject *out = vx_py_result(module, device, NPY_FLOAT32, 3, shape);
+    vx_py_call call;
+    if (out && !VX_PY_RUN(&call, vx_flood(device, &job, vx_py_data(out), &call.error)))
         Py_CLEAR(out);
     return out;
 }
@@ -130,6 +158,7 @@ static PyObject *rules_kept(PyObject *module, PyObject *unused)
 
 PyMethodDef vx_py_grid_methods[] = {
     {"waterfall", waterfall, METH_VARARGS, "Fill a grid layer by layer."},
+    {"flood", flood, METH_VARARGS, "Spread values to face neighbours until nothing changes."},
     {"light_sweep", light_sweep, METH_VARARGS, "For tests: the light that arrives from one direction."},
     {"light_occlusion", light_occlusion, METH_VARARGS, "For tests: the light that arrives from all round."},
     {"rules_kept", rules_kept, METH_NOARGS, "For tests: how many built rules are kept, and the most."},

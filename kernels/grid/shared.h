@@ -47,4 +47,36 @@ typedef struct {
     int add;           /* To what other beams have left, instead of replacing it. */
 } vx_beam;
 
+/* A flood works on blocks of this many cells a side, each in one piece of memory. */
+#define VX_BLOCK 16
+
+/* Places in a flood's state. From VX_FLOOD_HEADER on come arrays by block; see grid/flood_queue.h. */
+#define VX_FLOOD_COUNTS 0 /* Three: the blocks that wait for round r are counted at r % 3. */
+#define VX_FLOOD_TICKETS 3
+#define VX_FLOOD_ROUND 4   /* Where a work-item that ran alone has stopped. */
+#define VX_FLOOD_CHANGED 5 /* Blocks that have ever changed. */
+#define VX_FLOOD_RESTLESS 6
+#define VX_FLOOD_INFINITE_SOURCE 7
+#define VX_FLOOD_INFINITE_RESULT 8
+#define VX_FLOOD_HEADER 32
+#define VX_FLOOD_WORDS_PER_BLOCK (3 + VX_BLOCK)
+
+/* A block that still changes after a sweep for each of its cells has a loop that feeds itself. */
+#define VX_FLOOD_MAX_SWEEPS (VX_BLOCK * VX_BLOCK * VX_BLOCK + 2)
+/* Up to this many blocks, a CPU's round is not worth a launch. */
+#define VX_FLOOD_FEW_BLOCKS 8
+
+/* Triples are (x, y, z). Moves, and the faces they leave by, are numbered +x, -x, +y, -y, +z, -z. */
+typedef struct {
+    unsigned size[3], cells;
+    unsigned blocks[3], block_count;
+    unsigned block_height, block_depth; /* Less than VX_BLOCK only where the whole grid is. */
+    int barred_move;                    /* Or -1. */
+    int source_is_bytes;
+    float winning_infinity;
+    unsigned round;
+    unsigned first_item, item_limit; /* The part of the round's list that a CPU's launch takes. */
+    unsigned first_ticket;
+} vx_flood_layout;
+
 #endif

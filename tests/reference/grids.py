@@ -36,3 +36,31 @@ def waterfall(
         with np.errstate(invalid="ignore"):
             out[k] = np.where(factors[k] == 0, out[k], join(out[k], factors[k] * inflow))
     return result
+
+
+def flood(source, spread, *, passable=True, combine="max", barred=None):
+    """`spread` is f(value, dz, dy, dx), and `barred` a move (dz, dy, dx) that is not allowed."""
+    out = np.array(source, np.float32)
+    passable = np.broadcast_to(passable, out.shape)
+    moves = [tuple(sign * int(i == axis) for i in range(3)) for axis in range(3) for sign in (1, -1)]
+    parts = {1: slice(1, None), 0: slice(None), -1: slice(-1)}
+    while True:
+        before = out.copy()
+        for move in set(moves) - {barred}:
+            to, start = tuple(parts[d] for d in move), tuple(parts[-d] for d in move)
+            joined = COMBINE[combine](out[to], spread(out[start], *move))
+            out[to] = np.where(passable[to] & passable[start], joined, out[to])
+        if np.array_equal(out, before):
+            return out
+
+
+def spiral(side):
+    """A square with one corridor, a cell wide, that winds from (0, 0) to the middle."""
+    corridor = np.zeros((side, side), bool)
+    y = x = 0
+    dy, dx = 0, 1
+    for length in [side - 1, *np.repeat(np.arange(side - 1, 0, -2), 2)]:
+        steps = np.arange(length + 1)
+        corridor[y + dy * steps, x + dx * steps] = True
+        y, x, dy, dx = y + dy * length, x + dx * length, dx, -dy
+    return corridor

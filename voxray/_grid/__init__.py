@@ -1,3 +1,4 @@
+from .floods import flood
 from .waterfalls import waterfall
 
-__all__ = ["waterfall"]
+__all__ = ["flood", "waterfall"]

@@ -20,6 +20,17 @@ def waterfall(
     plan: tuple[int, int, int, int, int, int] = ...,
     /,
 ) -> _Grid: ...
+def flood(
+    device: int,
+    source: _Grid | NDArray[np.uint8],
+    passable: NDArray[np.bool_] | None,
+    limit: _Grid | None,
+    expression: str,
+    combine: int,
+    barred_move: int,
+    swapped_axis: int,
+    /,
+) -> _Grid: ...
 def light_sweep(
     device: int,
     extinction: _Grid,
