@@ -28,11 +28,10 @@ typedef struct {
     int reach;        /* The rule's REACH. */
     int input_count;  /* Floats that a cell reads from the grid. */
     size_t cell_cost; /* Roughly, in multiplications. */
-    bool may_wait;    /* For the device, once at the end, which allows a faster strategy. */
     vx_fall_plan plan;
 } vx_fall;
 
-/* Queues the work. A long job waits for the device now and then, to hear interruptions. */
+/* Queues the work, and may wait for it: to hear interruptions, or that an exchange went well. */
 vx_status vx_fall_run(vx_device *device, const vx_fall *fall, vx_error *error);
 
 /* The cells of a grid of this size, or an error if the kernels cannot index so many. */

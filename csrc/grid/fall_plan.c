@@ -3,10 +3,10 @@
 #include "base/memory.h"
 
 enum {
-    BAND_CELLS = 1 << 16, /* Of a working layer: two fit a core's second-level cache. */
+    BAND_CELLS = 1 << 18, /* Of a working layer: two fit one core's share of the cache. */
     MAX_BAND_CELLS =
         1 << 26,         /* Beyond this, only for rows of millions of cells, bands cost too much memory. */
-    SHARED_CELLS = 2048, /* A smaller layer is not worth sharing between cores. */
+    SHARED_CELLS = 8192, /* A smaller layer is not worth sharing between cores. */
     MAX_DEPTH = 1 << 20,
 };
 
@@ -66,7 +66,7 @@ static bool cut_into_bands(const vx_device_info *device, const vx_fall *fall, vx
     if (plan->depth == 0) {
         /* A launch costs as much as some 50,000 cells: small bands go deeper, at the price of more ghosts. */
         const bool is_small = (size_t)plan->rows * pitch * fall->cell_cost < 1 << 18;
-        const int margin = is_small ? plan->rows : plan->rows / (fall->cell_cost > 100 ? 16 : 6);
+        const int margin = is_small ? plan->rows : plan->rows / (fall->cell_cost > 100 ? 16 : 7);
         const int depth = is_whole ? MAX_DEPTH : depth_for_margin(margin, fall->reach);
         plan->depth = bounded_depth(depth, device, fall, (size_t)plan->rows * pitch);
     }
@@ -84,17 +84,22 @@ static bool cut_into_bands(const vx_device_info *device, const vx_fall *fall, vx
 static void choose_tile(const vx_device_info *device, const vx_fall *fall, const vx_fall_layout *grid,
                         size_t max_group, vx_fall_plan *plan)
 {
-    /* A layer too small to fill the device is bound by latency: small tiles, deep slabs. */
-    const size_t cells_per_unit =
-        (size_t)grid->height * (size_t)grid->width / VX_MAX(device->compute_units, 1);
-    const bool is_wide = cells_per_unit >= 2048;
-    plan->group_x = is_wide && fall->reach <= 2 ? 64 : 32;
-    plan->group_y = (int)VX_CLAMP(max_group / (size_t)plan->group_x, 1, 8);
-    plan->rows = 4;
-    plan->ahead = fall->reach > 2 ? 1 : fall->input_count > 2 ? 2 : 4;
+    /* A layer too small to fill the device is bound by latency: deep slabs, and where slabs cost no launch, a
+     * work-item for nearly every cell. A wide one is bound by memory: narrow ghost zones, many small groups.
+     */
+    const size_t cells = (size_t)grid->height * (size_t)grid->width;
+    const size_t cells_per_unit = cells / VX_MAX(device->compute_units, 1);
+    const bool is_cheap = fall->reach <= 2 && fall->input_count <= 2;
+    const bool is_wide = is_cheap && cells_per_unit >= 2048;
+    const bool is_tiny = is_cheap && cells_per_unit < 64 && plan->strategy == VX_BY_EXCHANGE;
+    plan->group_x = is_wide ? 64 : 32;
+    plan->rows = is_wide ? 8 : is_tiny ? 1 : plan->strategy == VX_BY_EXCHANGE ? 2 : 4;
+    plan->group_y = (int)VX_CLAMP(max_group / (size_t)plan->group_x, 1, (size_t)(32 / plan->rows));
+    plan->ahead = fall->reach > 2 ? 1 : VX_CLAMP(16 / (plan->rows * fall->input_count), 2, 8);
     const int height = plan->group_y * plan->rows;
     const bool is_whole = !grid->wrap && grid->height <= height && grid->width <= plan->group_x;
-    const int depth = is_whole ? MAX_DEPTH : depth_for_margin(height / (is_wide ? 8 : 4) - 1, fall->reach);
+    const int margin = height * (is_wide ? 1 : is_tiny ? 3 : 2) / 8 - 1;
+    const int depth = is_whole ? MAX_DEPTH : depth_for_margin(VX_MAX(margin, 0), fall->reach);
     plan->depth = bounded_depth(depth, device, fall, (size_t)height * (size_t)plan->group_x);
 }
 
@@ -148,9 +153,7 @@ vx_status vx_fall_lay_out(const vx_device_info *device, const vx_fall *fall, siz
         return VX_FAIL(error, VX_ERROR_VALUE, "the plan is out of range");
     /* The exchange needs a fence for the whole device, which OpenCL 1.2 lacks and NVIDIA's PTX has. */
     if (plan->strategy == 0)
-        plan->strategy = device->lanes > 1                     ? VX_BY_BANDS
-                         : device->is_nvidia && fall->may_wait ? VX_BY_EXCHANGE
-                                                               : VX_BY_TILES;
+        plan->strategy = device->lanes > 1 ? VX_BY_BANDS : device->is_nvidia ? VX_BY_EXCHANGE : VX_BY_TILES;
     const bool fits =
         plan->strategy == VX_BY_BANDS
             ? cut_into_bands(device, fall, plan, layout)

@@ -46,7 +46,6 @@ static vx_status pour(vx_device *device, const vx_waterfall_job *job, const grid
         .reach = job->radius,
         .input_count = job->transmit ? 2 : 1,
         .cell_cost = 7 + side * side * (job->expression ? 4 : 1),
-        .may_wait = true,
         .plan = job->plan,
     };
     const vx_status status = vx_fall_run(device, &fall, error);

@@ -63,6 +63,27 @@ INLINE void stream_cells(vfloat value, __global float *to, int count, uint cells
     store_cells(value, to, count);
 }
 
+/* The index may be past the end. OpenCL's own prefetch() does nothing on CPU drivers. */
+INLINE void fetch_early(__global const float *array, uint index)
+{
+#if VX_LANES > 1 && defined(__clang__) && !defined(__SPIR__)
+    __builtin_prefetch((const void *)((size_t)array + sizeof(float) * index), 0, 3);
+#endif
+}
+
+#if VX_LANES == 16
+/* A run with its lanes moved one place, and the gap filled from the run on that side. */
+INLINE vfloat from_left(vfloat run, vfloat left)
+{
+    return (vfloat)(left.sf, run.s01234567, run.s89ab, run.scde);
+}
+
+INLINE vfloat from_right(vfloat run, vfloat right)
+{
+    return (vfloat)(run.s123, run.s4567, run.s89abcdef, right.s0);
+}
+#endif
+
 INLINE int wrapped(int position, int length)
 {
     if ((uint)position < (uint)length)

@@ -12,6 +12,7 @@
  * A rule defines, before it includes this file:
  *   RULE_PARAMETERS, MAKE_RULE   the kernel's further parameters, and a `rule` made of them
  *   inputs, load_inputs()        what a cell reads from the grid
+ *   expect_inputs()              a hint that it soon will
  *   advance()                    the cell's new state, and its result
  *   store_result() */
 #ifndef VX_GRID_FALL_H

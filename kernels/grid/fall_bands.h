@@ -1,5 +1,6 @@
 /* `fall` on a CPU. A working row is BORDER cells, the grid's row in whole runs, and BORDER cells more. */
 #define BORDER ((REACH + VX_LANES - 1) / VX_LANES * VX_LANES)
+#define CELLS_EARLY 2048 /* How far ahead inputs are fetched. */
 
 INLINE vfloat within_row(vfloat state, int x, int width)
 {
@@ -44,12 +45,14 @@ INLINE void start_row(const vx_fall_layout *grid, const task *job, int y, __glob
 }
 
 INLINE void advance_row(const rule *law, const vx_fall_layout *grid, int layer, int y, bool is_owned,
-                        __global const float *above, __global float *row)
+                        uint soon, __global const float *above, __global float *row)
 {
     const uint start = cell_index(grid, layer, y, 0);
+    window view = before_row(above, grid->pitch);
     for (int x = 0; x < grid->width; x += VX_LANES) {
-        const window view = {above + x, grid->pitch};
+        slide(&view);
         vfloat result;
+        expect_inputs(law, soon + x);
         const vfloat state = advance(law, layer, view, load_inputs(law, grid, start + x, y, x), &result);
         store_run(within_row(state, x, grid->width), row + x);
         if (is_owned)
@@ -74,11 +77,18 @@ INLINE void run_band(const rule *law, const vx_fall_layout *grid, const task *jo
     for (int y = first_row; y < min(bottom + grid->margin_y, high) + REACH; y++)
         start_row(grid, job, y, above + y * pitch, below + y * pitch);
 
+    const int rows_early = (CELLS_EARLY + grid->width - 1) / grid->width;
     for (int step = 0; step < job->layer_count; step++) {
         const int ghost = min((job->layer_count - 1 - step) * REACH, grid->margin_y);
-        for (int y = max(top - ghost, low); y < min(bottom + ghost, high); y++)
-            advance_row(law, grid, job->first_layer + step, wrapped(y, grid->height), y >= top && y < bottom,
+        const int layer = job->first_layer + step, first = max(top - ghost, low),
+                  end = min(bottom + ghost, high);
+        for (int y = first; y < end; y++) {
+            const int soon = y + rows_early;
+            advance_row(law, grid, layer, wrapped(y, grid->height), y >= top && y < bottom,
+                        soon < end ? cell_index(grid, layer, soon, 0)
+                                   : cell_index(grid, layer + 1, first + soon - end, 0),
                         above + y * pitch, below + y * pitch);
+        }
         if (grid->wrap && grid->tiles == 1)
             wrap_columns(below, grid);
         __global float *spent = above;

@@ -9,21 +9,6 @@ typedef struct {
     uint stale_beside[2][VX_BLOCK]; /* In the blocks at +x and -x. */
 } visit;
 
-/* The row with its lanes moved one place, and the cell that comes in from the next block. */
-INLINE vfloat from_left(vfloat row, float entering)
-{
-    row = row.sf0123456789abcde;
-    row.s0 = entering;
-    return row;
-}
-
-INLINE vfloat from_right(vfloat row, float entering)
-{
-    row = row.s123456789abcdef0;
-    row.sf = entering;
-    return row;
-}
-
 INLINE bool improves(const visit *block, vfloat from, int move, size_t index, vfloat held)
 {
     return vany(offer(block->grid, from, move, limit_at(block->limits, index)) BEATS held);
@@ -58,8 +43,8 @@ INLINE bool update_row(visit *block, uint z, uint y)
 #pragma unroll
         for (int i = 0; i < 2; i++) {
             last = row;
-            row = better(better(row, offer(grid, from_left(last, near[1].sf), 0, limit)),
-                         offer(grid, from_right(last, near[0].s0), 1, limit));
+            row = better(better(row, offer(grid, from_left(last, near[1]), 0, limit)),
+                         offer(grid, from_right(last, near[0]), 1, limit));
         }
         is_moving = vany(row BEATS last);
     }
@@ -72,8 +57,8 @@ INLINE bool update_row(visit *block, uint z, uint y)
                            (uint)improves(block, row, 3, beside[3], near[3]) << y;
     block->stale[z + 2] |= (uint)improves(block, row, 4, beside[4], near[4]) << (y + 1);
     block->stale[z] |= (uint)improves(block, row, 5, beside[5], near[5]) << (y + 1);
-    block->stale_beside[0][z] |= (uint)improves(block, from_left(NAN, row.sf), 0, beside[0], near[0]) << y;
-    block->stale_beside[1][z] |= (uint)improves(block, from_right(NAN, row.s0), 1, beside[1], near[1]) << y;
+    block->stale_beside[0][z] |= (uint)improves(block, from_left(NAN, row), 0, beside[0], near[0]) << y;
+    block->stale_beside[1][z] |= (uint)improves(block, from_right(NAN, row), 1, beside[1], near[1]) << y;
     return true;
 }
 

@@ -53,6 +53,13 @@ INLINE inputs load_inputs(const rule *law, const vx_fall_layout *grid, uint inde
     return cell;
 }
 
+INLINE void expect_inputs(const rule *law, uint index)
+{
+    fetch_early(law->extinction, index);
+    if (law->beam.add)
+        fetch_early(law->light, index);
+}
+
 /* exp(-extinction * length): exactly 1 for empty or NaN cells, and at least 2^-40. */
 INLINE vfloat transmittance(vfloat extinction, float length)
 {

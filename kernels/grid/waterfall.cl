@@ -62,6 +62,13 @@ INLINE inputs load_inputs(const rule *law, const vx_fall_layout *grid, uint inde
     return cell;
 }
 
+INLINE void expect_inputs(const rule *law, uint index)
+{
+    fetch_early(law->source, index);
+    if (HAS_TRANSMIT)
+        fetch_early(law->transmit, index);
+}
+
 /* A NaN wins, as in numpy.maximum. */
 INLINE vfloat combine(vfloat a, vfloat b)
 {
