@@ -23,12 +23,15 @@ def cases() -> Iterator[Case]:
     smooth = (smooth - smooth.mean()) / smooth.std()
     winding = np.ones(noise.shape, bool)
     winding[:, 15::32, :-8] = winding[:, 31::32, 8:] = False
+    maze = np.ones(noise.shape, bool)
+    maze[:, 1::4, :-1] = maze[:, 3::4, 1:] = False
     masks = {
         "open space": np.ones(noise.shape, bool),
         "caves": smooth > 0,
         "porous, 60% open": noise < 0.6,
         "porous, 35% open": noise < 0.35,
         "16 hairpin bends": winding,
+        "128 hairpin bends": maze,
     }
     for name, passable in masks.items():
         seeds = np.zeros_like(passable)

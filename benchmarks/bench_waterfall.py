@@ -1,5 +1,6 @@
 """A 3x3 waterfall beside parallel Numba, each strategy on its own, and the light sweeps."""
 
+import timeit
 from functools import partial
 
 import numba
@@ -74,16 +75,19 @@ def copy_seconds(device: vr.Device, source: np.ndarray) -> float:
 
 
 def strategy_row(device: vr.Device, source: np.ndarray, expected: np.ndarray) -> list[float]:
-    times = []
+    """Timing a launch slows it. So for many launches, take the call's time less that of its transfers."""
+    kernels, calls = [], []
     for strategy in STRATEGIES.values():
         plan = (strategy, 0, 0, 0, 0, 0)
         call = partial(
             _core.waterfall, device._index, source, None, WEIGHTS, None, 1, 0, 0, False, False, plan
         )
         check(call(), expected)
-        times.append(1e3 * kernel_seconds(device, call, runs=3))
-    copy = 1e3 * copy_seconds(device, source)
-    return [*times, times[0] / times[-1], 100 * copy / times[-1]]
+        kernels.append(kernel_seconds(device, call, runs=3))
+        calls.append(min(timeit.repeat(call, number=1, repeat=9)))
+    transfers = calls[-1] - kernels[-1]
+    times = [1e3 * min(kernel, call - transfers) for kernel, call in zip(kernels, calls, strict=True)]
+    return [*times, times[0] / times[-1], 1e5 * copy_seconds(device, source) / times[-1]]
 
 
 def light_rows(device: vr.Device) -> list[list[object]]:

@@ -91,10 +91,10 @@ def test_min_of_an_expression_is_exact_and_walls_take_nothing(path):
 
 def test_an_expression_is_not_applied_outside_the_grid(path):
     source = random_case((9, 35, 40))[0]
-    out = vr.waterfall(source, "dy > 0 && dx != -1 ? max(value, 0) / 8 : 0.25", radius=1)
+    out = vr.waterfall(source, "dy > 0 && dx != -1 ? max(value, 0) / 8 : 0.25 * -abs(dx)", radius=1)
 
     def spread(value, dy, dx):
-        return np.maximum(value, 0) / 8 if dy > 0 and dx != -1 else 0.25
+        return np.maximum(value, 0) / 8 if dy > 0 and dx != -1 else 0.25 * -abs(dx)
 
     assert_close(out, grids.waterfall(source, spread, radius=1))
 
@@ -186,3 +186,14 @@ def test_a_bad_expression_is_pointed_into(spread, place):
 def test_bad_arguments_are_named(changes, error, cause):
     with pytest.raises(error, match=cause):
         vr.waterfall(**{"source": np.ones((2, 2, 2)), "spread": np.ones((3, 3))} | changes)
+
+
+def test_built_expressions_are_bounded_and_built_again():
+    limit = _core.swap_rule_limit(1)
+    try:
+        for factor in (2, 3, 2):
+            out = vr.waterfall(np.ones((2, 1, 1)), f"value * {factor}", radius=0)
+            assert out[1, 0, 0] == 1 + factor
+            assert _core.rules_kept() == 1
+    finally:
+        _core.swap_rule_limit(limit)

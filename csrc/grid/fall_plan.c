@@ -95,10 +95,15 @@ static void choose_tile(const vx_device_info *device, const vx_fall *fall, const
     plan->group_x = is_wide ? 64 : 32;
     plan->rows = is_wide ? 8 : is_tiny ? 1 : plan->strategy == VX_BY_EXCHANGE ? 2 : 4;
     plan->group_y = (int)VX_CLAMP(max_group / (size_t)plan->group_x, 1, (size_t)(32 / plan->rows));
+    const bool is_flat = grid->height == 1 && !grid->wrap && fall->reach <= 8;
+    if (is_flat) {
+        plan->group_x = (int)VX_MIN(max_group, 256);
+        plan->group_y = plan->rows = 1;
+    }
     plan->ahead = fall->reach > 2 ? 1 : VX_CLAMP(16 / (plan->rows * fall->input_count), 2, 8);
     const int height = plan->group_y * plan->rows;
     const bool is_whole = !grid->wrap && grid->height <= height && grid->width <= plan->group_x;
-    const int margin = height * (is_wide ? 1 : is_tiny ? 3 : 2) / 8 - 1;
+    const int margin = is_flat ? plan->group_x / 8 : height * (is_wide ? 1 : is_tiny ? 3 : 2) / 8 - 1;
     const int depth = is_whole ? MAX_DEPTH : depth_for_margin(VX_MAX(margin, 0), fall->reach);
     plan->depth = bounded_depth(depth, device, fall, (size_t)height * (size_t)plan->group_x);
 }
@@ -151,6 +156,9 @@ vx_status vx_fall_lay_out(const vx_device_info *device, const vx_fall *fall, siz
     *layout = view_as_layers(fall);
     if (!is_sane(plan))
         return VX_FAIL(error, VX_ERROR_VALUE, "the plan is out of range");
+    if ((uint64_t)layout->height * (uint64_t)layout->width > (uint64_t)1 << 31)
+        return VX_FAIL(error, VX_ERROR_MEMORY, "a layer may have 2^31 cells, got %d x %d", layout->height,
+                       layout->width);
     /* The exchange needs a fence for the whole device, which OpenCL 1.2 lacks and NVIDIA's PTX has. */
     if (plan->strategy == 0)
         plan->strategy = device->lanes > 1 ? VX_BY_BANDS : device->is_nvidia ? VX_BY_EXCHANGE : VX_BY_TILES;

@@ -19,7 +19,8 @@ typedef struct entry {
 static struct {
     vx_mutex lock;
     entry *first; /* Most recently taken. */
-} kept = {.lock = VX_MUTEX_INIT};
+    size_t limit;
+} kept = {.lock = VX_MUTEX_INIT, .limit = 48};
 
 static void destroy(entry *rule)
 {
@@ -68,13 +69,25 @@ static void keep(entry *rule)
     rule->next = kept.first;
     kept.first = rule;
     entry **link = &kept.first;
-    for (int count = 0; *link && count < VX_MAX_KEPT_RULES; count++)
+    for (size_t count = 0; *link && count < kept.limit; count++)
         link = &(*link)->next;
-    const entry *oldest = *link;
+    const entry *dropped = *link;
     *link = NULL;
     vx_unlock(&kept.lock);
-    if (oldest)
-        vx_rule_return(&oldest->kernel);
+    while (dropped) {
+        const entry *next = dropped->next;
+        vx_rule_return(&dropped->kernel);
+        dropped = next;
+    }
+}
+
+size_t vx_rules_swap_limit(size_t limit)
+{
+    vx_lock(&kept.lock);
+    const size_t previous = kept.limit;
+    kept.limit = limit;
+    vx_unlock(&kept.lock);
+    return previous;
 }
 
 size_t vx_rules_kept(void)

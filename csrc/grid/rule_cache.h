@@ -4,8 +4,6 @@
 
 #include "cl/program.h"
 
-enum { VX_MAX_KEPT_RULES = 48 };
-
 typedef struct {
     const char *source; /* Embedded. */
     const char *kernel_name;
@@ -18,6 +16,9 @@ typedef struct {
 vx_status vx_rule_take(vx_device *device, const vx_rule_text *text, const vx_kernel **kernel,
                        vx_error *error);
 void vx_rule_return(const vx_kernel *kernel);
+
+/* For tests. A new limit takes effect at the next build. */
 size_t vx_rules_kept(void);
+size_t vx_rules_swap_limit(size_t limit);
 
 #endif

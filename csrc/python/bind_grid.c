@@ -153,7 +153,13 @@ static PyObject *light_occlusion(PyObject *module, PyObject *args)
 
 static PyObject *rules_kept(PyObject *module, PyObject *unused)
 {
-    return Py_BuildValue("ni", (Py_ssize_t)vx_rules_kept(), VX_MAX_KEPT_RULES);
+    return PyLong_FromSize_t(vx_rules_kept());
+}
+
+static PyObject *swap_rule_limit(PyObject *module, PyObject *count)
+{
+    const size_t limit = PyLong_AsSize_t(count);
+    return PyErr_Occurred() ? NULL : PyLong_FromSize_t(vx_rules_swap_limit(limit));
 }
 
 PyMethodDef vx_py_grid_methods[] = {
@@ -161,6 +167,7 @@ PyMethodDef vx_py_grid_methods[] = {
     {"flood", flood, METH_VARARGS, "Spread values to face neighbours until nothing changes."},
     {"light_sweep", light_sweep, METH_VARARGS, "For tests: the light that arrives from one direction."},
     {"light_occlusion", light_occlusion, METH_VARARGS, "For tests: the light that arrives from all round."},
-    {"rules_kept", rules_kept, METH_NOARGS, "For tests: how many built rules are kept, and the most."},
+    {"rules_kept", rules_kept, METH_NOARGS, "For tests: how many built rules are kept."},
+    {"swap_rule_limit", swap_rule_limit, METH_O, "For tests: set how many may be, and give the old limit."},
     {NULL, NULL, 0, NULL},
 };

@@ -51,7 +51,7 @@ INLINE void store_cells(vfloat value, __global float *to, int count)
 }
 
 /* For results too large for the cache: a CPU then need not read the lines that it overwrites.
- * The work-item must end with an atomic operation, which makes such stores visible. */
+ * The locked operation by which a driver's thread reports its work done makes such stores visible. */
 INLINE void stream_cells(vfloat value, __global float *to, int count, uint cells)
 {
 #if VX_LANES == 16 && defined(__clang__) && defined(__x86_64__)
@@ -83,6 +83,16 @@ INLINE vfloat from_right(vfloat run, vfloat right)
     return (vfloat)(run.s123, run.s4567, run.s89abcdef, right.s0);
 }
 #endif
+
+/* Two instructions, where PoCL's any() is a chain of branches. */
+INLINE bool any_lane(vmask mask)
+{
+#if VX_LANES > 1 && __clang_major__ >= 14 && defined(__x86_64__)
+    return __builtin_reduce_or(mask) < 0;
+#else
+    return vany(mask);
+#endif
+}
 
 INLINE int wrapped(int position, int length)
 {

@@ -26,6 +26,7 @@ INLINE float real_pow REAL_2(pow)
 #undef fabs
 #undef hypot
 #undef pow
+#undef abs
 #undef min
 #undef max
 #define sqrt real_sqrt
@@ -34,6 +35,7 @@ INLINE float real_pow REAL_2(pow)
 #define fabs real_fabs
 #define hypot real_hypot
 #define pow real_pow
+#define abs(a) ((a) < 0 ? -(a) : (a)) /* OpenCL's is unsigned, so 1 - abs(dx) would wrap. */
 #define min(a, b) ((b) < (a) ? (b) : (a))
 #define max(a, b) ((b) > (a) ? (b) : (a))
 

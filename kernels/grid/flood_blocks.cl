@@ -23,6 +23,13 @@ INLINE vfloat load_source(const vx_flood_layout *grid, __global const uchar *sou
                                  : load_cells((__global const float *)source, index, grid->cells);
 }
 
+/* The same row of the next plane, which comes after the other blocks in x. */
+INLINE void expect_source(const vx_flood_layout *grid, __global const uchar *source, uint index)
+{
+    const uint next = index + grid->size[0] * grid->size[1];
+    fetch_early((__global const float *)source, grid->source_is_bytes ? next / 4 : next);
+}
+
 INLINE uint3 plane_corner(const vx_flood_layout *grid, uint plane)
 {
     return block_place(grid, plane / grid->block_depth) * VX_BLOCK + (uint3)(0, 0, plane % grid->block_depth);
@@ -58,16 +65,19 @@ __kernel void pack_blocks(const vx_flood_layout grid, __global const uchar *sour
         const int count = locate(&grid, corner, i, &index);
         vfloat value = NAN;
         if (count > 0) {
+            expect_source(&grid, source, index);
             value = LANE_INDEX < count ? load_source(&grid, source, index) : value;
-            if (passable)
+            if (passable) {
+                fetch_early((__global const float *)passable, (index + grid.size[0] * grid.size[1]) / 4);
                 value = load_bytes(passable, index, grid.cells) != 0.0f ? value : NAN;
+            }
         }
         is_infinite |= value == grid.winning_infinity;
-        store_run(value, blocks + (size_t)plane * PLANE_CELLS + i);
+        stream_cells(value, blocks + (size_t)plane * PLANE_CELLS + i, VX_LANES, grid.cells);
     }
     if (!state || block == grid.block_count)
         return;
-    if (vany(is_infinite))
+    if (any_lane(is_infinite))
         atomic_or(state + VX_FLOOD_INFINITE_SOURCE, 1);
     if (get_local_id(0) == 0) {
         stale_rows(&grid, state, block)[plane % grid.block_depth] = (1u << grid.block_height) - 1;
@@ -89,9 +99,12 @@ __kernel void unpack_blocks(const vx_flood_layout grid, __global const uchar *so
         if (count > 0) {
             const vfloat value = load_run(blocks + (size_t)plane * PLANE_CELLS + i);
             is_infinite |= value == grid.winning_infinity;
-            store_cells(value == value ? value : load_source(&grid, source, index), out + index, count);
+            expect_source(&grid, source, index);
+            fetch_early(blocks + (size_t)plane * PLANE_CELLS, i + 2 * grid.block_depth * PLANE_CELLS);
+            stream_cells(value == value ? value : load_source(&grid, source, index), out + index, count,
+                         grid.cells);
         }
     }
-    if (vany(is_infinite))
+    if (any_lane(is_infinite))
         atomic_or(state + VX_FLOOD_INFINITE_RESULT, 1);
 }

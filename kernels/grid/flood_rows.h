@@ -11,7 +11,7 @@ typedef struct {
 
 INLINE bool improves(const visit *block, vfloat from, int move, size_t index, vfloat held)
 {
-    return vany(offer(block->grid, from, move, limit_at(block->limits, index)) BEATS held);
+    return any_lane(offer(block->grid, from, move, limit_at(block->limits, index)) BEATS held);
 }
 
 INLINE bool update_row(visit *block, uint z, uint y)
@@ -27,6 +27,9 @@ INLINE bool update_row(visit *block, uint z, uint y)
         z + 1 < grid->block_depth ? own + plane : block->past[4] + y * VX_BLOCK,
         z > 0 ? own - plane : block->past[5] + (grid->block_depth - 1) * plane + y * VX_BLOCK,
     };
+    fetch_early(block->blocks + own, 2 * plane);
+    fetch_early(block->blocks + beside[0], plane);
+    fetch_early(block->blocks + beside[1], plane);
     const vfloat before = load_run(block->blocks + own), limit = limit_at(block->limits, own);
     vfloat row = before, near[6];
 #pragma unroll
@@ -46,9 +49,9 @@ INLINE bool update_row(visit *block, uint z, uint y)
             row = better(better(row, offer(grid, from_left(last, near[1]), 0, limit)),
                          offer(grid, from_right(last, near[0]), 1, limit));
         }
-        is_moving = vany(row BEATS last);
+        is_moving = any_lane(row BEATS last);
     }
-    if (!vany(row BEATS before))
+    if (!any_lane(row BEATS before))
         return false;
     store_run(row, block->blocks + own);
 

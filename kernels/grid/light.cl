@@ -39,6 +39,13 @@ INLINE inputs load_inputs(const rule *law, const vx_fall_layout *grid, uint inde
     const vx_beam *beam = &law->beam;
     y -= beam->first[0];
     x -= beam->first[1];
+    if (VX_LANES > 1 && y > 0 && y + 1 < beam->count[0] && x > 0 && x + VX_LANES < beam->count[1]) {
+        __global const float *own = law->extinction + index;
+        __global const float *past_y = law->extinction + (index + beam->side[0] * grid->row_stride);
+        const inputs inner = {load_run(own), load_run(own + beam->side[1]), load_run(past_y),
+                              load_run(past_y + beam->side[1])};
+        return inner;
+    }
     const int dy = (uint)(y + beam->side[0]) < (uint)beam->count[0] ? beam->side[0] : 0;
     const vmask has_next = as_vuint(x + beam->side[1] + LANE_INDEX) < (uint)beam->count[1];
     const int dx = VX_LANES > 1 || vany(has_next) ? beam->side[1] : 0;
@@ -101,18 +108,21 @@ INLINE vfloat advance(const rule *law, int layer, window above, inputs cell, vfl
 
     /* Interpolating extinction instead would widen an opaque body by a whole cell. Beside a surface, the ray
      * downstream is already partly inside it, so the cell leans on the ray upstream. */
-    const vfloat own = transmittance(cell.own, beam->length);
-    vfloat passed = own, upstream_y = 0.0f, upstream_x = 0.0f;
-    if (beam->slope[1] != 0) {
-        const vfloat past = transmittance(cell.past_x, beam->length);
-        passed = between(own, past, fraction_x);
-        upstream_x = between(fraction_x, 1.0f, own > past ? own - past : 0.0f);
-    }
-    if (beam->slope[0] != 0) {
-        const vfloat past = transmittance(cell.past_y, beam->length);
-        passed = between(passed, between(past, transmittance(cell.past_both, beam->length), fraction_x),
-                         fraction_y);
-        upstream_y = between(fraction_y, 1.0f, own > past ? own - past : 0.0f);
+    vfloat passed = 1.0f, upstream_y = fraction_y, upstream_x = fraction_x;
+    if (any_lane((as_vint(cell.own) | as_vint(cell.past_x) | as_vint(cell.past_y) |
+                  as_vint(cell.past_both)) != 0)) {
+        const vfloat own = passed = transmittance(cell.own, beam->length);
+        if (beam->slope[1] != 0) {
+            const vfloat past = transmittance(cell.past_x, beam->length);
+            passed = between(own, past, fraction_x);
+            upstream_x = between(fraction_x, 1.0f, own > past ? own - past : 0.0f);
+        }
+        if (beam->slope[0] != 0) {
+            const vfloat past = transmittance(cell.past_y, beam->length);
+            const vfloat next_row = between(past, transmittance(cell.past_both, beam->length), fraction_x);
+            passed = between(passed, next_row, fraction_y);
+            upstream_y = between(fraction_y, 1.0f, own > past ? own - past : 0.0f);
+        }
     }
 
     vfloat at_cell[3], at_ray[3]; /* For the rows upstream, level and downstream. */

@@ -24,9 +24,12 @@ __kernel void swap_axes(__global const float *restrict from, __global float *res
 #else
     vfloat rows[SQUARE], dealt[SQUARE];
 #pragma unroll
-    for (uint i = 0; i < SQUARE; i++)
-        rows[i] = load_cells(from, plane + min(top + i, height - 1) * width + left, cells);
-        /* Each deal rotates the bits of (row, column) by one place. */
+    for (uint i = 0; i < SQUARE; i++) {
+        const uint index = plane + min(top + i, height - 1) * width + left;
+        fetch_early(from, index + SQUARE * width);
+        rows[i] = load_cells(from, index, cells);
+    }
+    /* Each deal rotates the bits of (row, column) by one place. */
 #pragma unroll
     for (uint bit = 1; bit < SQUARE; bit *= 2) {
 #pragma unroll
@@ -41,6 +44,6 @@ __kernel void swap_axes(__global const float *restrict from, __global float *res
 #pragma unroll
     for (uint i = 0; i < SQUARE; i++)
         if (left + i < width)
-            store_cells(rows[i], to + plane + (left + i) * height + top, height - top);
+            stream_cells(rows[i], to + plane + (left + i) * height + top, height - top, cells);
 #endif
 }
