@@ -7,7 +7,7 @@
 
 VX_DECLARE_SOURCE(vertices);
 
-enum { OUT_ROW_BYTES = 4 * sizeof(float), CPU_RUN = 256, CPU_GROUP = 4, GPU_RUN = 4, GPU_GROUP = 256 };
+enum { OUT_ROW_BYTES = 4 * sizeof(float), CPU_RUN = 256, CPU_GROUP = 4, GPU_GROUP = 128 };
 /* A larger result would not stay in a CPU's cache. It is streamed past it, which saves reading it first. */
 enum { CACHED_ROWS = 1 << 20 };
 
@@ -72,24 +72,23 @@ static vx_status input_indices(vx_device *device, vx_indices indices, const bloc
                            part->picked * indices.words * sizeof *indices.data, buffer, error);
 }
 
-static vx_status launch(vx_device *device, const char *name, size_t rows, const vx_arg *args,
-                        size_t arg_count, vx_error *error)
+static vx_status launch(vx_device *device, const vx_vertex_job *job, const char *name, size_t rows,
+                        const vx_arg *args, size_t arg_count, vx_error *error)
 {
     const uint32_t lanes = device->info.lanes;
-    const unsigned run = lanes == 1 ? GPU_RUN : CPU_RUN;
-    char options[96];
-    (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_RUN=%u -DVX_HAS_DOUBLE=%d -DVX_STREAMS=%d",
-                   lanes, run, device->info.has_double, lanes > 1 && rows > CACHED_ROWS);
+    const unsigned run = lanes == 1 ? 1 : CPU_RUN;
+    const bool wide = job->vertices.item_bytes == job->columns * sizeof(double);
+    char options[160];
+    (void)snprintf(options, sizeof options,
+                   "-DVX_LANES=%u -DVX_RUN=%u -DVX_HAS_DOUBLE=%d -DVX_STREAMS=%d -DVX_COLUMNS=%u "
+                   "-DVX_WIDE=%d -DVX_PICKS=%d -DVX_INSTANCES=%d",
+                   lanes, run, device->info.has_double, lanes > 1 && rows > CACHED_ROWS, job->columns, wide,
+                   job->picks.data != NULL, job->instances.data != NULL);
     const vx_kernel *kernel = NULL;
     VX_CHECK(vx_kernel_get(device, vx_source_vertices, options, name, &kernel, error));
     const size_t group = lanes == 1 ? GPU_GROUP : CPU_GROUP;
     const vx_range range = {{vx_ceil_div(rows, run)}, {VX_MIN(group, kernel->max_group_size)}};
     return vx_launch(kernel, range, args, arg_count, error);
-}
-
-static bool is_wide(const vx_vertex_job *job)
-{
-    return job->vertices.item_bytes == job->columns * sizeof(double);
 }
 
 static vx_status queue_plain(const vx_vertex_job *job, const block *part, const vx_buffer *vertices,
@@ -100,8 +99,7 @@ static vx_status queue_plain(const vx_vertex_job *job, const block *part, const 
                      matrix);
     const uint32_t rows = (uint32_t)part->picked;
     const vx_arg args[] = {VX_BUFFER(*vertices), VX_VALUE(matrix), VX_BUFFER(*out), VX_VALUE(rows)};
-    return launch(out->device, is_wide(job) ? "transform_doubles" : "transform_floats", rows, args,
-                  VX_LEN(args), error);
+    return launch(out->device, job, "transform_plain", rows, args, VX_LEN(args), error);
 }
 
 static vx_status queue_any(const vx_vertex_job *job, const block *part, const vx_buffer *vertices,
@@ -111,13 +109,10 @@ static vx_status queue_any(const vx_vertex_job *job, const block *part, const vx
     vx_buffer picks = {0}, instances = {0}, own_matrices = {0};
     vx_buffer *matrices = job->instances.data ? matrix_table : &own_matrices;
     const size_t matrix_count = job->instances.data ? job->matrix_count : part->matrices;
-    const uint32_t wide = is_wide(job), picked = (uint32_t)part->picked,
-                   rows = picked * (uint32_t)part->matrices;
+    const uint32_t picked = (uint32_t)part->picked, rows = picked * (uint32_t)part->matrices;
     const uint32_t last_vertex = (uint32_t)(job->vertices.count - 1),
                    last_matrix = (uint32_t)(matrix_count - 1);
     const vx_arg args[] = {VX_BUFFER(*vertices),
-                           VX_VALUE(job->columns),
-                           VX_VALUE(wide),
                            VX_VALUE(last_vertex),
                            VX_BUFFER(picks),
                            VX_VALUE(job->picks.words),
@@ -134,7 +129,7 @@ static vx_status queue_any(const vx_vertex_job *job, const block *part, const vx
             upload_matrices(device, job->matrices + 16 * part->first_matrix, matrix_count, matrices, error));
     VX_TRY(input_indices(device, job->picks, part, &picks, error));
     VX_TRY(input_indices(device, job->instances, part, &instances, error));
-    status = launch(device, "transform_any", rows, args, VX_LEN(args), error);
+    status = launch(device, job, "transform_any", rows, args, VX_LEN(args), error);
 done:
     vx_buffer_release(&picks);
     vx_buffer_release(&instances);
@@ -154,7 +149,7 @@ static vx_status transform_block(pipeline *work, unsigned member, const block *p
                                 job->picks.data ? job->vertices.count : part->picked, vertices, error));
     VX_TRY(vx_buffer_output(device, job->out + 4 * (part->first_matrix * job->picked + part->first_picked),
                             part->matrices * part->picked * OUT_ROW_BYTES, &out, error));
-    if (job->columns == 3 && part->matrices == 1 && !job->picks.data && !job->instances.data)
+    if (part->matrices == 1 && !job->picks.data && !job->instances.data)
         VX_TRY(queue_plain(job, part, vertices, &out, error));
     else
         VX_TRY(queue_any(job, part, vertices, &work->matrix_tables[member], &out, error));

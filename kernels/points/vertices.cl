@@ -3,11 +3,9 @@
 
 /* Where each output row finds its vertex and its matrix. */
 typedef struct {
-    __global const uint *words; /* The vertices: floats, or doubles if `wide`. */
-    uint columns;
-    bool wide;
+    __global const uint *words;             /* The vertices: VX_COLUMNS floats each, or doubles if VX_WIDE. */
     uint first_row;                         /* The one that takes the first picked vertex. */
-    __global const uint *picks, *instances; /* Either may be null. */
+    __global const uint *picks, *instances; /* Null unless VX_PICKS and VX_INSTANCES. */
     uint pick_words, instance_words;
     uint last_vertex, last_matrix; /* The host checked the indices, but another thread may change them. */
     __global const ulong16 *matrices;
@@ -15,8 +13,8 @@ typedef struct {
 
 INLINE precise coordinate(inputs in, size_t vertex, uint axis)
 {
-    const size_t place = vertex * in.columns + axis;
-    return in.wide ? from_double_bits(((__global const ulong *)in.words)[place])
+    const size_t place = vertex * VX_COLUMNS + axis;
+    return VX_WIDE ? from_double_bits(((__global const ulong *)in.words)[place])
                    : from_float(as_float(in.words[place]));
 }
 
@@ -24,11 +22,11 @@ INLINE precise coordinate(inputs in, size_t vertex, uint axis)
 INLINE float4 to_clip(inputs in, size_t row, ulong16 matrix)
 {
     const size_t place = row - in.first_row;
-    const size_t vertex = in.picks ? min(in.picks[place * in.pick_words], in.last_vertex) : place;
-    if (in.instances)
+    const size_t vertex = VX_PICKS ? min(in.picks[place * in.pick_words], in.last_vertex) : place;
+    if (VX_INSTANCES)
         matrix = in.matrices[min(in.instances[place * in.instance_words], in.last_matrix)];
     precise4 clip = from_column_bits(matrix.scdef);
-    if (in.columns == 4)
+    if (VX_COLUMNS == 4)
         clip = add_product((precise4)0, clip, coordinate(in, vertex, 3));
     clip = add_product(clip, from_column_bits(matrix.s0123), coordinate(in, vertex, 0));
     clip = add_product(clip, from_column_bits(matrix.s4567), coordinate(in, vertex, 1));
@@ -42,32 +40,18 @@ INLINE float4 divide(float4 clip)
 }
 
 #if VX_LANES == 1
-/* A work-item's rows are a group apart, so that loads coalesce. */
-INLINE uint row_of(uint turn)
-{
-    return (get_group_id(0) * VX_RUN + turn) * get_local_size(0) + get_local_id(0);
-}
-
-/* All loads come before the first store, to have more of them in flight. */
 INLINE void transform_run(inputs in, ulong16 matrix, __global float4 *out, uint count)
 {
-    float4 clip[VX_RUN];
-#pragma unroll
-    for (uint turn = 0; turn < VX_RUN; turn++)
-        clip[turn] = to_clip(in, min(row_of(turn), count - 1), matrix);
-#pragma unroll
-    for (uint turn = 0; turn < VX_RUN; turn++)
-        if (row_of(turn) < count)
-            out[row_of(turn)] = divide(clip[turn]);
+    const uint row = get_global_id(0);
+    if (row < count)
+        out[row] = divide(to_clip(in, row, matrix));
 }
 
 INLINE void transform_repeats(inputs in, uint picked, __global float4 *out, uint count)
 {
-    for (uint turn = 0; turn < VX_RUN && row_of(turn) < count; turn++) {
-        const uint repeat = row_of(turn) / picked;
-        in.first_row = repeat * picked;
-        out[row_of(turn)] = divide(to_clip(in, row_of(turn), in.matrices[repeat]));
-    }
+    const uint repeat = min((uint)get_global_id(0), count - 1) / picked;
+    in.first_row = repeat * picked;
+    transform_run(in, in.matrices[repeat], out, count);
 }
 
 #else
@@ -95,6 +79,7 @@ INLINE void transform_span(inputs in, ulong16 matrix, __global float4 *out, size
     }
 }
 
+/* A work-item takes VX_RUN rows. */
 INLINE void transform_run(inputs in, ulong16 matrix, __global float4 *out, uint count)
 {
     const uint start = get_global_id(0) * VX_RUN;
@@ -112,25 +97,19 @@ INLINE void transform_repeats(inputs in, uint picked, __global float4 *out, uint
 }
 #endif
 
-/* Rows of three in order, and one matrix. */
-__kernel void transform_floats(__global const uint *words, ulong16 matrix, __global float4 *out, uint count)
+/* Vertices in order, and one matrix. */
+__kernel void transform_plain(__global const uint *words, ulong16 matrix, __global float4 *out, uint count)
 {
-    transform_run((inputs){words, 3, false}, matrix, out, count);
-}
-
-__kernel void transform_doubles(__global const uint *words, ulong16 matrix, __global float4 *out, uint count)
-{
-    transform_run((inputs){words, 3, true}, matrix, out, count);
+    transform_run((inputs){words}, matrix, out, count);
 }
 
 /* Without instances, each matrix in turn takes all `picked` vertices. */
-__kernel void transform_any(__global const uint *words, uint columns, uint wide, uint last_vertex,
-                            __global const uint *picks, uint pick_words, uint picked,
-                            __global const ulong16 *matrices, uint last_matrix,
+__kernel void transform_any(__global const uint *words, uint last_vertex, __global const uint *picks,
+                            uint pick_words, uint picked, __global const ulong16 *matrices, uint last_matrix,
                             __global const uint *instances, uint instance_words, __global float4 *out,
                             uint count)
 {
-    const inputs in = {words,      columns,        wide,        0,           picks,   instances,
-                       pick_words, instance_words, last_vertex, last_matrix, matrices};
+    const inputs in = {words,          0,           picks,       instances, pick_words,
+                       instance_words, last_vertex, last_matrix, matrices};
     transform_repeats(in, picked, out, count);
 }
