@@ -32,6 +32,7 @@ def test_three_particles_keep_their_rows(each_path):
 @pytest.mark.parametrize("angle", [4, 100, 7e4, 1e7, 1e15, 1e38])
 def test_angles_of_any_size_are_right(each_path, dtype, angle):
     steps = random_steps(20011, angle, dtype)
+    steps[::5, 2] *= 1e9  # A length is no angle, however large.
     steps[::3, 0] = 0.3  # Small angles share vector registers with large ones.
     assert relative_error(vr.from_spherical(steps), steps) < 5e-7
 

@@ -105,8 +105,9 @@ static vx_status move_resident(const vx_particles *cloud, const vx_strided *step
         const size_t count = VX_MIN(batch, cloud->count - first);
         VX_TRY(vx_poll(error));
         VX_TRY(vx_rows_input(device, steps, VX_STEPS, first, count, &input, error));
-        VX_TRY(vx_queue_move(&input, &cloud->resident, next->memory ? next : &cloud->resident,
-                             (uint32_t)first, (uint32_t)count, error));
+        VX_TRY(vx_queue_move(&input, vx_rows_stay_wide(device, steps), &cloud->resident, false,
+                             next->memory ? next : &cloud->resident, (uint32_t)first, (uint32_t)count,
+                             error));
         VX_TRY(vx_device_finish(device, error));
         vx_buffer_release(&input);
     }

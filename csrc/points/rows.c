@@ -4,6 +4,7 @@
 #include "cl/transfer.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { BLOCK_ROWS = 256, GPU_GROUP = 256 };
 
@@ -63,10 +64,16 @@ vx_status vx_rows_write(const vx_strided *rows, vx_row_kind kind, size_t first, 
                                  error);
 }
 
+bool vx_rows_stay_wide(const vx_device *device, const vx_strided *rows)
+{
+    return rows && rows->item_bytes != VX_ROW_BYTES && device->info.shares_memory &&
+           device->info.has_double && vx_strided_is_packed(rows, sizeof(double));
+}
+
 vx_status vx_rows_input(vx_device *device, const vx_strided *rows, vx_row_kind kind, size_t first,
                         size_t count, vx_buffer *buffer, vx_error *error)
 {
-    if (rows->item_bytes == VX_ROW_BYTES)
+    if (rows->item_bytes == VX_ROW_BYTES || vx_rows_stay_wide(device, rows))
         return vx_strided_input(device, rows, first, count, buffer, error);
     VX_CHECK(vx_buffer_create(device, count * VX_ROW_BYTES, buffer, error));
     return vx_rows_write(rows, kind, first, count, buffer, error);
@@ -81,17 +88,18 @@ vx_strided vx_rows_of(const float *rows, size_t count)
 
 size_t vx_rows_batch(const vx_team *team, size_t row_bytes)
 {
-    const size_t capacity = vx_team_capacity(team, row_bytes) / 2; /* Half, to leave room for other work. */
+    const size_t capacity = vx_team_capacity(team, row_bytes) / 2; /* Half, so that float64 rows fit too. */
     return VX_CLAMP(capacity, VX_MIN_ROWS, VX_MAX_ROWS);
 }
 
-vx_status vx_rows_launch(vx_device *device, const char *source, const char *name, size_t rows,
-                         size_t cpu_group, const vx_arg *args, size_t arg_count, vx_error *error)
+vx_status vx_rows_launch(vx_device *device, const char *source, const char *options, const char *name,
+                         size_t rows, size_t cpu_group, const vx_arg *args, size_t arg_count, vx_error *error)
 {
     const uint32_t lanes = device->info.lanes;
-    const char *options = lanes == 1 ? "-DVX_LANES=1" : lanes == 8 ? "-DVX_LANES=8" : "-DVX_LANES=16";
+    char all_options[128];
+    (void)snprintf(all_options, sizeof all_options, "-DVX_LANES=%u %s", lanes, options);
     const vx_kernel *kernel = NULL;
-    VX_CHECK(vx_kernel_get(device, source, options, name, &kernel, error));
+    VX_CHECK(vx_kernel_get(device, source, all_options, name, &kernel, error));
     const size_t group = lanes == 1 ? GPU_GROUP : cpu_group;
     const vx_range range = {{vx_ceil_div(rows, lanes)}, {VX_MIN(group, kernel->max_group_size)}};
     return vx_launch(kernel, range, args, arg_count, error);

@@ -20,7 +20,10 @@ void vx_rows_narrow(const vx_strided *rows, vx_row_kind kind, size_t first, size
 /* The same, to the start of a buffer. */
 vx_status vx_rows_write(const vx_strided *rows, vx_row_kind kind, size_t first, size_t count,
                         const vx_buffer *buffer, vx_error *error);
-/* The same, as vx_buffer_input(). The caller releases the buffer, also after a failure. */
+/* Whether the device reads these rows in place, as float64. `rows` may be NULL. */
+bool vx_rows_stay_wide(const vx_device *device, const vx_strided *rows);
+/* As vx_buffer_input(): float32 unless they stay wide. The caller releases the buffer, also after a failure.
+ */
 vx_status vx_rows_input(vx_device *device, const vx_strided *rows, vx_row_kind kind, size_t first,
                         size_t count, vx_buffer *buffer, vx_error *error);
 /* A view of packed float32 rows. */
@@ -30,7 +33,8 @@ vx_strided vx_rows_of(const float *rows, size_t count);
 size_t vx_rows_batch(const vx_team *team, size_t row_bytes);
 
 /* Queues a kernel whose work-items take VX_LANES rows each, in groups of `cpu_group` where lanes are many. */
-vx_status vx_rows_launch(vx_device *device, const char *source, const char *name, size_t rows,
-                         size_t cpu_group, const vx_arg *args, size_t arg_count, vx_error *error);
+vx_status vx_rows_launch(vx_device *device, const char *source, const char *options, const char *name,
+                         size_t rows, size_t cpu_group, const vx_arg *args, size_t arg_count,
+                         vx_error *error);
 
 #endif

@@ -13,13 +13,20 @@ typedef struct {
     float *out;
 } job;
 
-vx_status vx_queue_move(const vx_buffer *steps, const vx_buffer *from, const vx_buffer *to, uint32_t first,
-                        uint32_t count, vx_error *error)
+static const char *build_options(bool wide_steps, bool wide_positions)
+{
+    static const char *const options[2][2] = {{"", "-DVX_WIDE_POSITIONS"},
+                                              {"-DVX_WIDE_STEPS", "-DVX_WIDE_STEPS -DVX_WIDE_POSITIONS"}};
+    return options[wide_steps][wide_positions];
+}
+
+vx_status vx_queue_move(const vx_buffer *steps, bool wide_steps, const vx_buffer *from, bool wide_from,
+                        const vx_buffer *to, uint32_t first, uint32_t count, vx_error *error)
 {
     const vx_arg args[] = {VX_BUFFER(*steps), VX_BUFFER(*from), VX_BUFFER(*to), VX_VALUE(first),
                            VX_VALUE(count)};
-    return vx_rows_launch(to->device, vx_source_spherical, "move_spherical", count, CPU_GROUP, args,
-                          VX_LEN(args), error);
+    return vx_rows_launch(to->device, vx_source_spherical, build_options(wide_steps, wide_from),
+                          "move_spherical", count, CPU_GROUP, args, VX_LEN(args), error);
 }
 
 static vx_status move_batch(void *context, unsigned member, size_t first, size_t count, vx_error *error)
@@ -36,7 +43,8 @@ static vx_status move_batch(void *context, unsigned member, size_t first, size_t
         VX_TRY(vx_rows_input(device, positions, VX_POSITIONS, first, count, &from, error));
     VX_TRY((in_place ? vx_buffer_in_out : vx_buffer_output)(device, work->out + 3 * first,
                                                             count * VX_ROW_BYTES, &to, error));
-    VX_TRY(vx_queue_move(&steps, in_place ? &to : &from, &to, 0, (uint32_t)count, error));
+    VX_TRY(vx_queue_move(&steps, vx_rows_stay_wide(device, work->steps), in_place ? &to : &from,
+                         vx_rows_stay_wide(device, positions), &to, 0, (uint32_t)count, error));
     status = vx_buffer_collect(&to, error);
 done:
     vx_buffer_release(&steps);
@@ -64,8 +72,9 @@ static vx_status convert_batch(void *context, unsigned member, size_t first, siz
     vx_status status;
     VX_TRY(vx_rows_input(device, work->positions, VX_POSITIONS, first, count, &vectors, error));
     VX_TRY(vx_buffer_output(device, work->out + 3 * first, count * VX_ROW_BYTES, &steps, error));
-    VX_TRY(vx_rows_launch(device, vx_source_spherical, "to_spherical", count, CPU_GROUP, args, VX_LEN(args),
-                          error));
+    VX_TRY(vx_rows_launch(device, vx_source_spherical,
+                          build_options(false, vx_rows_stay_wide(device, work->positions)), "to_spherical",
+                          count, CPU_GROUP, args, VX_LEN(args), error));
     status = vx_buffer_collect(&steps, error);
 done:
     vx_buffer_release(&vectors);

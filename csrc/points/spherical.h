@@ -10,7 +10,7 @@ vx_status vx_move_spherical(const vx_team *team, const vx_strided *positions, co
 vx_status vx_to_spherical(const vx_team *team, const vx_strided *vectors, float *out, vx_error *error);
 
 /* Queues the move of rows [first, first + count) of `from` to those of `to`, by the first rows of `steps`. */
-vx_status vx_queue_move(const vx_buffer *steps, const vx_buffer *from, const vx_buffer *to, uint32_t first,
-                        uint32_t count, vx_error *error);
+vx_status vx_queue_move(const vx_buffer *steps, bool wide_steps, const vx_buffer *from, bool wide_from,
+                        const vx_buffer *to, uint32_t first, uint32_t count, vx_error *error);
 
 #endif

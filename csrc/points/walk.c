@@ -48,8 +48,8 @@ vx_status vx_walk_buffer(const vx_walk *walk, const vx_buffer *from, const vx_bu
                                    VX_VALUE(rows),     VX_VALUE(particle), VX_VALUE(key_words),
                                    VX_VALUE(low_step), VX_VALUE(steps),    VX_VALUE(walk->length)};
             VX_CHECK(vx_poll(error));
-            VX_CHECK(
-                vx_rows_launch(device, vx_source_walk, "walk", rows, CPU_GROUP, args, VX_LEN(args), error));
+            VX_CHECK(vx_rows_launch(device, vx_source_walk, "", "walk", rows, CPU_GROUP, args, VX_LEN(args),
+                                    error));
             VX_CHECK(vx_device_finish(device, error));
             done += steps;
         }

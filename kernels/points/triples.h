@@ -44,10 +44,21 @@ INLINE triples to_rows(triples c)
 #endif
 /* clang-format on */
 
+/* Asks for the memory that a later work-item will read, on CPU drivers that compile straight to the host.
+ * OpenCL's own prefetch() does nothing there. */
+INLINE void read_ahead(__global const void *start, uint bytes)
+{
+#if VX_LANES > 1 && (defined(__x86_64__) || defined(__aarch64__))
+    for (uint line = 0; line < bytes; line += 64)
+        __builtin_prefetch((__global const char *)start + 2048 + line);
+#endif
+}
+
 /* `left` rows remain from `row` on, at least one. Lanes past them read as zero and are not stored. */
 INLINE triples load_rows(__global const float *array, size_t row, uint left)
 {
     array += 3 * row;
+    read_ahead(array, sizeof(triples));
     if (VX_LANES == 1 || left >= VX_LANES)
         return (triples){load_lanes(array), load_lanes(array + VX_LANES), load_lanes(array + 2 * VX_LANES)};
     float rest[3 * VX_LANES] = {0};
