@@ -60,10 +60,12 @@ def compare(device, count, queue, peer):
 
 
 def run(device):
-    same = next(
-        d for platform in cl.get_platforms() for d in platform.get_devices() if d.name.strip() == device.name
-    )
-    context = cl.Context([same])
+    listed = [d for platform in cl.get_platforms() for d in platform.get_devices()]
+    same = [d for d in listed if d.name.strip() == device.name]
+    if not same:
+        print(f"\nPyOpenCL does not list {device.name}; point OCL_ICD_VENDORS at its .icd file's folder.")
+        return
+    context = cl.Context(same[:1])
     peer = cl.Kernel(cl.Program(context, SOURCE).build(), "scale")
     peer.set_scalar_arg_dtypes([None, None, np.float32])  # PyOpenCL's fastest way to pass a number.
     queue = cl.CommandQueue(context)

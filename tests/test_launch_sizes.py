@@ -36,6 +36,14 @@ __kernel void total(__global const int *values, __global int *sum, __local int *
             atomic_add(sum, shared[i]);
 }
 
+__kernel void mirror(__global int *values)
+{
+    __local int shared[32];
+    shared[get_local_id(0)] = values[get_global_id(0)];
+    WAIT();
+    values[get_global_id(0)] = shared[get_local_size(0) - 1 - get_local_id(0)];
+}
+
 __kernel __attribute__((reqd_work_group_size(8, 1, 1))) void fixed(__global int *sizes)
 {
     sizes[get_global_id(0)] = get_local_size(0);
@@ -84,6 +92,12 @@ def test_a_barrier(program, size, local_size):
     values, total = np.arange(size, dtype=np.int32) % 100, np.zeros(1, np.int32)
     program.total(values, total, vr.LocalMemory(4 * 32), size=size, local_size=local_size)
     assert total[0] == values.sum()
+
+
+def test_a_chosen_group_fits_the_local_array(program):
+    values = np.arange(4096, dtype=np.int32)
+    program.mirror(values)
+    np.testing.assert_array_equal(values, np.arange(4096).reshape(-1, 32)[:, ::-1].ravel())
 
 
 def test_a_required_group_size(program):

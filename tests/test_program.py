@@ -31,7 +31,7 @@ __kernel void add(__global const float *x, __global float *y, float a)
     y[get_global_id(0)] += a * x[get_global_id(0)];
 }
 
-__kernel void swap(__global float *x, __global float *y)
+__kernel void swap(__global float *const x, volatile __global float *restrict y)
 {
     const float kept = x[get_global_id(0)];
     x[get_global_id(0)] = y[get_global_id(0)];

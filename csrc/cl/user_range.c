@@ -20,7 +20,11 @@ static size_t wanted_group(const vx_user_kernel *kernel, const vx_user_size *siz
     const vx_device_info *info = &kernel->kernel.device->info;
     const size_t share = product(size->size) / VX_MAX(info->compute_units, 1);
     size_t group = LARGE_GROUP;
-    if (!size->guarded && (kernel->kernel.local_memory > sizeof(cl_ulong) || size->max_group != SIZE_MAX))
+    const uint64_t declared =
+        kernel->kernel.local_memory; /* A few bytes are a counter, or the driver's own. */
+    if (!size->guarded && declared > sizeof(cl_ulong))
+        group = (size_t)VX_MIN(COOPERATING_GROUP, declared / sizeof(float));
+    else if (!size->guarded && size->max_group != SIZE_MAX)
         group = COOPERATING_GROUP;
     else if (size->guarded && info->kind == VX_CPU && share / LONG_LOOP >= LONG_LOOPS_PER_CORE)
         group = LONG_LOOP;

@@ -54,7 +54,8 @@ class Compiler:
     def _build(self, text: str, more_options: str = "") -> tuple[_core.Handle, list[str], str]:
         options = f"-cl-kernel-arg-info {self.options} {more_options}".strip()
         handle, names, log = _core.build_program(self.device._index, text, options)
-        messages = log.decode(errors="replace").strip()
+        # Intel's log narrates every build, so a log counts only if it warns.
+        messages = log.decode(errors="replace").strip() if b"warning" in log.lower() else ""
         return handle, list(filter(None, names.split(";"))), messages
 
     def _build_as_written(self) -> tuple[_core.Handle, list[str], str]:
