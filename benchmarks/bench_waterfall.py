@@ -59,7 +59,7 @@ def numba_waterfall(source: np.ndarray) -> np.ndarray:
 
 
 def check(out: np.ndarray, expected: np.ndarray) -> None:
-    every = len(out) // 16 - 1
+    every = len(out) // 16 + 1
     np.testing.assert_allclose(out[::-every], expected[::-every], rtol=1e-5)
 
 
@@ -71,11 +71,17 @@ def copy_seconds(device: vr.Device, source: np.ndarray) -> float:
         device=device,
     )
     buffers = [vr.Buffer(source.reshape(-1, 4), "float4", device=device) for _ in range(2)]
-    return kernel_seconds(device, lambda: program.copy(*buffers, size=source.size // 4))
+
+    def twenty_copies() -> None:
+        for _ in range(20):
+            program.copy(*buffers, size=source.size // 4)
+        _core.finish_device(device._index)
+
+    return median_seconds(twenty_copies, budget=0.05) / 20
 
 
 def strategy_row(device: vr.Device, source: np.ndarray, expected: np.ndarray) -> list[float]:
-    """Timing a launch slows it. So for many launches, take the call's time less that of its transfers."""
+    """Timing a launch slows it. So where transfers are short and steady, take the call's time less theirs."""
     kernels, calls = [], []
     for strategy in STRATEGIES.values():
         plan = (strategy, 0, 0, 0, 0, 0)
@@ -84,9 +90,9 @@ def strategy_row(device: vr.Device, source: np.ndarray, expected: np.ndarray) ->
         )
         check(call(), expected)
         kernels.append(kernel_seconds(device, call, runs=3))
-        calls.append(min(timeit.repeat(call, number=1, repeat=9)))
-    transfers = calls[-1] - kernels[-1]
-    times = [1e3 * min(kernel, call - transfers) for kernel, call in zip(kernels, calls, strict=True)]
+        if source.nbytes <= 2**28:
+            calls.append(min(timeit.repeat(call, number=1, repeat=9)))
+    times = [1e3 * seconds for seconds in [call - calls[-1] + kernels[-1] for call in calls] or kernels]
     return [*times, times[0] / times[-1], 1e5 * copy_seconds(device, source) / times[-1]]
 
 

@@ -41,6 +41,7 @@ def test_each_region_takes_its_highest_value_and_walls_keep_theirs():
     np.testing.assert_array_equal(vr.flood(holed), np.where(passable, expected, np.nan))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:skimage")
 def test_a_limit_gives_greyscale_reconstruction():
     for shape in SHAPES[1:]:
         image = ndimage.gaussian_filter(np.random.default_rng(2).standard_normal(shape, np.float32), 1.5)

@@ -9,6 +9,7 @@ from reference import grids
 
 import voxray as vr
 from voxray import _core
+from voxray._grid import arguments as grid_arguments
 
 LAYERS, BANDS, TILES, EXCHANGE = 1, 2, 3, 4
 # (strategy, depth, rows, group_x, group_y, ahead); zeros are chosen by the engine.
@@ -162,6 +163,17 @@ def test_a_bad_expression_is_pointed_into(spread, place):
     with pytest.raises(vr.BuildError) as caught:
         vr.waterfall(np.ones((2, 2, 2)), spread, radius=1)
     assert place in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("spread", "log", "place"),
+    [
+        ("1 +\nvalue * dz", "<kernel>:850:9: error: use of 'dz'\nvalue * dz\n        ^\n", "spread:2:9: use of"),
+        ("value *", "<kernel>:851:1: error: expected expression\n); }\n^\n", "spread:1:8: expected"),
+    ],
+)
+def test_nvidias_line_numbers_become_the_users(spread, log, place):
+    assert str(grid_arguments.explained(vr.BuildError("", log), spread, "value")).startswith(place)
 
 
 @pytest.mark.parametrize(

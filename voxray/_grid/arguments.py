@@ -79,7 +79,13 @@ def expression(text: str) -> str:
 
 def explained(error: BuildError, text: str, names: str) -> BuildError:
     """A compiler's complaint, with the user's line and a mark under the place."""
-    if found := re.search(r"\bspread:(\d+):(\d+)[^\n]*?: (?:error: )?([^\n]*)", error.log):
-        problem = f"{found[3]} (spread is OpenCL C in {names})"
-        return _pointing_error(text, int(found[1]), int(found[2]), problem, error.log)
-    return BuildError(f"spread did not compile as OpenCL C in {names}:\n    {text}", error.log)
+    found = re.search(r"(spread|<kernel>):(\d+):(\d+)[^\n]*?: (?:error: )?([^\n]*)\n?([^\n]*)", error.log)
+    line = int(found[2]) if found else 0
+    if found and found[1] != "spread":
+        # NVIDIA's compiler takes no notice of #line, but quotes the line. The last one is the core's.
+        lines = [code.split() for code in [*expression(text).split("\n"), "); }"]]
+        line = lines.index(found[5].split()) + 1 if found[5].split() in lines else 0
+    if not found or not line:
+        return BuildError(f"spread did not compile as OpenCL C in {names}:\n    {text}", error.log)
+    problem = f"{found[4]} (spread is OpenCL C in {names})"
+    return _pointing_error(text, line, int(found[3]), problem, error.log)
