@@ -116,7 +116,7 @@ static vx_status launch(const vx_mesh_load *load, const char *name, const vx_mes
 
     vx_status status = VX_OK;
     vx_buffer counter = {0};
-    const bool persistent = load->launch == VX_LAUNCH_FASTEST ? wide : load->launch == VX_LAUNCH_PERSISTENT;
+    const bool persistent = load->launch != VX_LAUNCH_PLAIN;
     if (persistent && range.items[0] > persistent_items(kernel, wide)) {
         range.items[0] = persistent_items(kernel, wide);
         VX_TRY(vx_buffer_create(kernel->device, sizeof(uint32_t), &counter, error));

@@ -30,9 +30,8 @@ static vx_status get_kernel(vx_device *device, const vx_tree *tree, bool instanc
 vx_status vx_mesh_kernel(const vx_mesh_part *part, const char *source, const char *name,
                          const vx_kernel **kernel, vx_error *error)
 {
-    /* A CPU gains too little from leaving instances out to pay for compiling twice. */
-    return get_kernel(part->faces.device, &part->tree, part->tree.wide || part->instances.memory, source,
-                      name, kernel, error);
+    return get_kernel(part->faces.device, &part->tree, part->instances.memory != NULL, source, name, kernel,
+                      error);
 }
 
 static vx_boxes boxes_in_frame(const vx_buffer *buffer, size_t count, const vx_frame *frame)

@@ -2,6 +2,7 @@
 #include "python/bind_mesh.h"
 
 #include "mesh/query.h"
+#include "mesh/voxels.h"
 
 #include <string.h>
 
@@ -208,10 +209,31 @@ static PyObject *mesh_cast_all(PyObject *module, PyObject *args)
     return Py_BuildValue("NN", arrays, offsets);
 }
 
+static PyObject *mesh_voxelize(PyObject *module, PyObject *args)
+{
+    PyObject *handle;
+    Py_ssize_t size[3];
+    vx_voxel_grid grid;
+    int signed_distance;
+    if (!PyArg_ParseTuple(args, "O(nnn)(ddd)(ddd)p", &handle, &size[0], &size[1], &size[2], &grid.first[0],
+                          &grid.first[1], &grid.first[2], &grid.step[0], &grid.step[1], &grid.step[2],
+                          &signed_distance))
+        return NULL;
+    for (int axis = 0; axis < 3; axis++)
+        grid.size[axis] = (size_t)size[axis];
+    const vx_mesh *mesh = vx_py_handle_get(module, handle, &vx_py_mesh_kind);
+    vx_buffer voxels;
+    vx_py_call call;
+    if (!mesh || !VX_PY_RUN(&call, vx_mesh_voxelize(mesh, &grid, signed_distance, &voxels, &call.error)))
+        return NULL;
+    return vx_py_buffer_new(module, &voxels);
+}
+
 PyMethodDef vx_py_mesh_methods[] = {
     {"mesh_create", mesh_create, METH_VARARGS, "Build a mesh; give its handle, bounds and centre."},
     {"mesh_refit", mesh_refit, METH_VARARGS, "As mesh_create, with another mesh's faces and tree."},
     {"mesh_query", mesh_query, METH_VARARGS, "Run a query that has one row of results for each input."},
     {"mesh_cast_all", mesh_cast_all, METH_VARARGS, "Give every crossing of each ray, and the offsets."},
+    {"mesh_voxelize", mesh_voxelize, METH_VARARGS, "Give a buffer of voxels; sizes and places go x first."},
     {NULL, NULL, 0, NULL},
 };

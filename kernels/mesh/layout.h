@@ -23,7 +23,7 @@
 #define VX_WIDE_TRIANGLE_WORDS 10
 #define VX_NARROW_TRIANGLE_WORDS 12
 
-#define VX_WIDE_BLOCK 64 /* Queries that a CPU's work-item takes at a time. */
+#define VX_WIDE_BLOCK 256 /* Queries that a CPU's work-item takes at a time. */
 #define VX_MESH_COLUMNS 5
 #define VX_MESH_HIT_WORDS 7 /* Of a mesh_hit. */
 
@@ -40,11 +40,13 @@ typedef struct {
     unsigned start[VX_MESH_COLUMNS]; /* The first word of each result in its buffer. */
 } vx_mesh_batch;
 
-/* Voxel centres in the scene's coordinates, x first. */
+/* Voxel centres, x first, relative to the scene's centre. */
 typedef struct {
     unsigned size[3];
     float first[3], step[3];
     int exponent;
 } vx_mesh_grid;
+
+#define VX_WIDE_VOXEL_RUN 32 /* Voxels whose distances a CPU's work-item finds in a row. */
 
 #endif

@@ -1,63 +1,33 @@
 /* A mesh's queries, one kernel for each. */
+#include "mesh/flight.h"
 #include "mesh/nearest.h"
 
-#if VX_WIDE_TREE
-#define BLOCK VX_WIDE_BLOCK
+INLINE void cast_rays(const mesh_scene *scene, const query_batch *batch, const hit_arrays *arrays)
+{
+#if VX_WIDE_TREE && !VX_INSTANCES
+    cast_in_flight(scene, batch, arrays);
 #else
-#define BLOCK 1
+    FOR_EACH_QUERY (i, batch) {
+        const mesh_ray ray = read_ray(batch, i);
+        write_hit(arrays, i, scene, &ray, arrays->any_will_do ? any_hit(scene, ray) : first_hit(scene, ray));
+    }
 #endif
-
-/* An input that is null has one value for all queries, in `batch`. */
-#define QUERY_PARAMETERS                                                                                     \
-    MESH_PARAMETERS, vx_mesh_batch batch, global uint *counter, global const float *restrict origins,        \
-        global const float *restrict directions, global const float *restrict tmins,                         \
-        global const float *restrict tmaxs
-
-#define READ_POINT(array, column, i)                                                                         \
-    (array ? vload3(i, array)                                                                                \
-           : (float3)(batch.constants[column][0], batch.constants[column][1], batch.constants[column][2]))
-#define READ_RAY(i)                                                                                          \
-    make_ray(READ_POINT(origins, 0, i), READ_POINT(directions, 1, i),                                        \
-             tmins ? tmins[i] : batch.constants[2][0], tmaxs ? tmaxs[i] : batch.constants[3][0],             \
-             batch.exponent)
-
-/* Each work-item starts on the block of its own number. With a counter it is persistent (Aila and Laine,
- * 2009): it goes on to take blocks that no work-item has had, until none is left. */
-#define FOR_EACH_BLOCK(first)                                                                                \
-    for (uint first = get_global_id(0) * BLOCK; first < batch.count;                                         \
-         first = counter ? (get_global_size(0) + atomic_inc(counter)) * BLOCK : batch.count)
-#define FOR_EACH_QUERY(i)                                                                                    \
-    FOR_EACH_BLOCK (first)                                                                                   \
-        for (uint i = first; i < min(first + BLOCK, batch.count); i++)
-
-#define HIT_PARAMETERS                                                                                       \
-    global float *ts, global int *faces, global float *uvs, global float *normals, global int *numbers
-#define WRITE_HIT(i, hit, ray)                                                                               \
-    do {                                                                                                     \
-        const float3 normal = hit.face < 0 ? (float3)0 : face_normal(&scene, hit, ray.direction);            \
-        ts[batch.start[0] + i] = hit.t * ray.unit + 0.0f;                                                    \
-        faces[batch.start[1] + i] = hit.face;                                                                \
-        vstore2((float2)(hit.u, hit.v), i, uvs + batch.start[2]);                                            \
-        vstore3(normal, i, normals + batch.start[3]);                                                        \
-        numbers[batch.start[4] + i] = hit.instance;                                                          \
-    } while (0)
+}
 
 kernel void cast(QUERY_PARAMETERS, HIT_PARAMETERS)
 {
     const mesh_scene scene = MESH_SCENE;
-    FOR_EACH_QUERY (i) {
-        const mesh_ray ray = READ_RAY(i);
-        const mesh_hit hit = first_hit(&scene, ray);
-        WRITE_HIT(i, hit, ray);
-    }
+    const query_batch batch = QUERY_BATCH;
+    const hit_arrays arrays = HIT_ARRAYS;
+    cast_rays(&scene, &batch, &arrays);
 }
 
 kernel void occluded(QUERY_PARAMETERS, global uchar *results)
 {
     const mesh_scene scene = MESH_SCENE;
-    FOR_EACH_QUERY (i) {
-        results[i] = hits_anything(&scene, READ_RAY(i));
-    }
+    const query_batch batch = QUERY_BATCH;
+    const hit_arrays arrays = {.any_will_do = true, .occluded = results};
+    cast_rays(&scene, &batch, &arrays);
 }
 
 /* Moves a hit down a heap whose root comes last. */
@@ -77,11 +47,13 @@ INLINE void sift_down(global mesh_hit *heap, uint size, uint place, mesh_hit hit
 kernel void cast_all(QUERY_PARAMETERS, HIT_PARAMETERS, global const uint *offsets, global mesh_hit *heaps)
 {
     const mesh_scene scene = MESH_SCENE;
-    FOR_EACH_QUERY (i) {
+    const query_batch batch = QUERY_BATCH;
+    const hit_arrays arrays = HIT_ARRAYS;
+    FOR_EACH_QUERY (i, &batch) {
         const uint start = offsets ? offsets[i] : 0, room = offsets ? offsets[i + 1] - start : 0;
         if (offsets && room == 0)
             continue;
-        const mesh_ray ray = READ_RAY(i);
+        const mesh_ray ray = read_ray(&batch, i);
         mesh_hit hit;
         uint count = 0;
         FOR_EACH_INSTANCE (walk, &scene, &ray) {
@@ -101,7 +73,7 @@ kernel void cast_all(QUERY_PARAMETERS, HIT_PARAMETERS, global const uint *offset
             sift_down(heap, count, place, heap[place]);
         while (count-- > 0) {
             hit = heap[0];
-            WRITE_HIT(start + count, hit, ray);
+            write_hit(&arrays, start + count, &scene, &ray, hit);
             sift_down(heap, count, 0, heap[count]);
         }
     }
@@ -126,12 +98,13 @@ INLINE bool starts_inside(const mesh_scene *scene, mesh_ray ray)
 kernel void contains(QUERY_PARAMETERS, global uchar *results)
 {
     const mesh_scene scene = MESH_SCENE;
-    FOR_EACH_QUERY (i) {
+    const query_batch batch = QUERY_BATCH;
+    FOR_EACH_QUERY (i, &batch) {
         uint votes = 0;
         for (uint axis = 0; axis < 2 || (axis == 2 && votes == 1); axis++) {
             const float3 direction = (float3)(axis == 0, axis == 1, axis == 2);
-            votes += starts_inside(
-                &scene, make_ray(READ_POINT(origins, 0, i), direction, 0, INFINITY, batch.exponent));
+            votes += starts_inside(&scene,
+                                   make_ray(read_point(&batch, i), direction, 0, INFINITY, values.exponent));
         }
         results[i] = votes >= 2;
     }
@@ -142,13 +115,14 @@ kernel void closest(QUERY_PARAMETERS, global float *points, global float *distan
                     global int *numbers)
 {
     const mesh_scene scene = MESH_SCENE;
-    const float unit = power_of_two(-batch.exponent);
-    FOR_EACH_QUERY (i) {
-        const float3 point = READ_POINT(origins, 0, i) * power_of_two(batch.exponent);
+    const query_batch batch = QUERY_BATCH;
+    const float unit = power_of_two(-values.exponent);
+    FOR_EACH_QUERY (i, &batch) {
+        const float3 point = read_point(&batch, i) * power_of_two(values.exponent);
         const mesh_nearest nearest = find_nearest(&scene, point, FLT_MAX);
-        vstore3((point + nearest.offset) * unit, i, points + batch.start[0]);
-        distances[batch.start[1] + i] = nearest.face < 0 ? INFINITY : sqrt(nearest.squared) * unit;
-        faces[batch.start[2] + i] = nearest.face;
-        numbers[batch.start[3] + i] = nearest.instance;
+        vstore3((point + nearest.offset) * unit, i, points + values.start[0]);
+        distances[values.start[1] + i] = nearest_distance(nearest, values.exponent);
+        faces[values.start[2] + i] = nearest.face;
+        numbers[values.start[3] + i] = nearest.instance;
     }
 }

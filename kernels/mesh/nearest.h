@@ -161,4 +161,10 @@ INLINE mesh_nearest find_nearest(const mesh_scene *scene, float3 point, float li
     return best;
 }
 
+/* In the world's units. */
+INLINE float nearest_distance(mesh_nearest nearest, int exponent)
+{
+    return nearest.face < 0 ? INFINITY : sqrt(nearest.squared) * power_of_two(-exponent);
+}
+
 #endif

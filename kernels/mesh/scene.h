@@ -5,7 +5,7 @@
 
 #include "mesh/triangle.h"
 
-/* With 0, the code for instances is left out, which saves a GPU registers. */
+/* With 0, the code for instances is left out, which saves registers. */
 #ifndef VX_INSTANCES
 #define VX_INSTANCES 1
 #endif
@@ -116,7 +116,9 @@ INLINE pack_crossings cross_pack(const mesh_scene *scene, const mesh_ray *ray, c
 {
     pack_point corners[3];
     const uint bits = read_pack(scene->triangles, leaf, triangle, shear->axis, corners);
-    return cross_triangles(shear, corners, bits, ray->tmin, ray->tmax);
+    const pack_shear lanes = {
+        {shear->origin.x, shear->origin.y, shear->origin.z}, shear->slope_x, shear->slope_y, shear->speed};
+    return cross_triangles(&lanes, corners, bits, ray->tmin, ray->tmax);
 }
 
 INLINE bool take_crossing(const mesh_scene *scene, pack_crossings *found, int instance, int leaf,
@@ -176,15 +178,15 @@ INLINE mesh_hit first_hit(const mesh_scene *scene, mesh_ray ray)
     return next_hit(scene, ray, (mesh_hit){-INFINITY, 0, 0, -1, -1, 0, 0});
 }
 
-INLINE bool hits_anything(const mesh_scene *scene, mesh_ray ray)
+INLINE mesh_hit any_hit(const mesh_scene *scene, mesh_ray ray)
 {
     mesh_hit hit;
     FOR_EACH_INSTANCE (walk, scene, &ray) {
         FOR_EACH_CROSSING (hit, walk, scene, &ray) {
-            return true;
+            return hit;
         }
     }
-    return false;
+    return MESH_MISS;
 }
 
 INLINE float3 cross_product(float3 a, float3 b)

@@ -56,14 +56,37 @@ typedef struct {
 /* Turns the axes so that `axis` comes last. */
 INLINE float3 turn_axes(float3 v, uint axis)
 {
+#if VX_WIDE_TREE
+    const float twice[] = {v.y, v.z, v.x, v.y, v.z}; /* No branch. */
+    return (float3)(twice[axis], twice[axis + 1], twice[axis + 2]);
+#else
     return axis == 0 ? v.yzx : axis == 1 ? v.zxy : v;
+#endif
+}
+
+/* Which coordinate becomes x, and which y. */
+INLINE uint2 cross_axes(uint axis)
+{
+    return (uint2)(9u >> 2 * axis & 3, 18u >> 2 * axis & 3);
+}
+
+/* One triangle's corners in every lane, with turned axes. */
+INLINE void spread_triangle(global const float *triangles, int leaf, uint triangle, uint axis,
+                            pack_point *corners)
+{
+#pragma unroll
+    for (uint i = 0; i < 3; i++) {
+        corners[i].x = triangles[word_place(leaf, triangle, 3 * i + cross_axes(axis).x)];
+        corners[i].y = triangles[word_place(leaf, triangle, 3 * i + cross_axes(axis).y)];
+        corners[i].z = triangles[word_place(leaf, triangle, 3 * i + axis)];
+    }
 }
 
 /* The corners of the pack that starts at `triangle`, with turned axes. Gives a bit for each lane in use. */
 INLINE uint read_pack(global const float *triangles, int leaf, uint triangle, uint axis, pack_point *corners)
 {
 #if VX_WIDE_TREE
-    const uint x = axis == 2 ? 0 : axis + 1, y = axis == 0 ? 2 : axis - 1;
+    const uint x = cross_axes(axis).x, y = cross_axes(axis).y;
 #pragma unroll
     for (uint i = 0; i < 3; i++) {
         corners[i].x = vload8(0, triangles + word_place(leaf, 0, 3 * i + x));
@@ -84,22 +107,33 @@ INLINE uint read_pack(global const float *triangles, int leaf, uint triangle, ui
 #endif
 }
 
-/* One ray in every lane, or a ray in each; with turned axes. */
+/* A ray with turned axes. */
+typedef struct {
+    float3 origin;
+    float slope_x, slope_y, speed; /* -dx / dz, -dy / dz and dz */
+    uint axis;
+} ray_shear;
+
+/* The same for each lane. */
 typedef struct {
     pack_point origin;
-    pack_float slope_x, slope_y, speed; /* -dx / dz, -dy / dz and dz */
-    uint axis;                          /* On which the direction is largest. */
-} ray_shear;
+    pack_float slope_x, slope_y, speed;
+} pack_shear;
+
+INLINE uint longest_axis(float3 direction)
+{
+    const float3 size = fabs(direction);
+    return max(2 * ((size.z >= size.x) & (size.z >= size.y)), size.y >= size.x);
+}
 
 INLINE ray_shear make_shear(float3 origin, float3 direction)
 {
-    const float3 size = fabs(direction);
-    const uint axis = (size.z >= size.x) & (size.z >= size.y) ? 2 : size.y >= size.x;
-    const float3 o = turn_axes(origin, axis), d = turn_axes(direction, axis);
-    return (ray_shear){{o.x, o.y, o.z}, -d.x / d.z, -d.y / d.z, d.z, axis};
+    const uint axis = longest_axis(direction);
+    const float3 d = turn_axes(direction, axis);
+    return (ray_shear){turn_axes(origin, axis), -d.x / d.z, -d.y / d.z, d.z, axis};
 }
 
-INLINE pack_point shear_corner(const ray_shear *ray, pack_point corner)
+INLINE pack_point shear_corner(const pack_shear *ray, pack_point corner)
 {
     const pack_float z = corner.z - ray->origin.z;
     return (pack_point){fma(ray->slope_x, z, corner.x - ray->origin.x),
@@ -126,7 +160,7 @@ typedef struct {
     pack_float t, u, v;
 } pack_crossings;
 
-INLINE pack_crossings cross_triangles(const ray_shear *ray, const pack_point *corners, uint bits,
+INLINE pack_crossings cross_triangles(const pack_shear *ray, const pack_point *corners, uint bits,
                                       pack_float tmin, pack_float tmax)
 {
     const pack_point a = shear_corner(ray, corners[0]), b = shear_corner(ray, corners[1]),

@@ -19,7 +19,7 @@ typedef struct __attribute__((aligned(8))) {
 
 /* A ray, made ready for boxes: it crosses a plane at plane * inverse + offset. */
 typedef struct {
-    float3 inverse, near_offset, far_offset;
+    float3 near_inverse, near_offset, far_inverse, far_offset;
     uint3 near_row; /* The far row is this ^ 1. */
 } ray_slabs;
 
@@ -31,21 +31,23 @@ INLINE ray_slabs make_slabs(float3 origin, float3 direction, float slack)
     const float3 speed = 1.0f / greater(fabs(direction), least);
     const float3 margin = slack * largest_magnitude(origin) * speed;
     ray_slabs slabs;
-    slabs.inverse = backward ? -speed : speed;
-    slabs.near_offset = -origin * slabs.inverse - margin;
-    slabs.far_offset = -origin * slabs.inverse + margin;
+    slabs.near_inverse = slabs.far_inverse = backward ? -speed : speed;
+    slabs.near_offset = -origin * slabs.near_inverse - margin;
+    slabs.far_offset = -origin * slabs.far_inverse + margin;
     slabs.near_row = (uint3)(0, 2, 4) - as_uint3(backward);
     return slabs;
 }
 
-INLINE uint lowest_bit(uint bits)
-{
+/* Single instructions on a CPU. */
 #if VX_WIDE_TREE && defined(__clang__)
-    return __builtin_ctz(bits);
+#define lowest_bit __builtin_ctz
+#define highest_bit(bits) (31 - __builtin_clz(bits))
+#define count_bits __builtin_popcount
 #else
-    return 31 - clz(bits & -bits);
+#define lowest_bit(bits) highest_bit((bits) & -(bits))
+#define highest_bit(bits) (31 - clz(bits))
+#define count_bits popcount
 #endif
-}
 
 INLINE int tree_start(tree_entry *stack)
 {
@@ -55,12 +57,14 @@ INLINE int tree_start(tree_entry *stack)
 
 #if VX_WIDE_TREE
 
+#define LANE_BITS ((int8)(1, 2, 4, 8, 16, 32, 64, 128))
+
 INLINE uint lane_bits(int8 mask)
 {
 #if defined(POCL_DEVICE_ADDRESS_BITS) && defined(__AVX__)
     return __builtin_ia32_movmskps256(as_float8(mask));
 #else
-    const int8 bits = mask & (int8)(1, 2, 4, 8, 16, 32, 64, 128);
+    const int8 bits = mask & LANE_BITS;
     const int4 four = bits.lo | bits.hi;
     const int2 two = four.lo | four.hi;
     return two.x | two.y;
@@ -148,6 +152,22 @@ INLINE node_row cross_planes(global const float *node, uint row, float inverse, 
     return fma(read_row(node, row), (node_row)inverse, (node_row)offset);
 }
 
+/* The ray is in each child's box from `near` to `far`, if these are in order. */
+INLINE void cross_boxes(global const float *node, const ray_slabs *ray, float tmin, float tmax,
+                        node_row *near, node_row *far)
+{
+    const node_row near_x = cross_planes(node, ray->near_row.x, ray->near_inverse.x, ray->near_offset.x);
+    const node_row near_y = cross_planes(node, ray->near_row.y, ray->near_inverse.y, ray->near_offset.y);
+    const node_row near_z = cross_planes(node, ray->near_row.z, ray->near_inverse.z, ray->near_offset.z);
+    const node_row far_x = cross_planes(node, ray->near_row.x ^ 1, ray->far_inverse.x, ray->far_offset.x);
+    const node_row far_y = cross_planes(node, ray->near_row.y ^ 1, ray->far_inverse.y, ray->far_offset.y);
+    const node_row far_z = cross_planes(node, ray->near_row.z ^ 1, ray->far_inverse.z, ray->far_offset.z);
+    const node_row near_xy = greater(near_x, near_y), near_rest = greater(near_z, (node_row)tmin);
+    const node_row far_xy = lesser(far_x, far_y), far_rest = lesser(far_z, (node_row)tmax);
+    *near = greater(near_xy, near_rest);
+    *far = lesser(far_xy, far_rest);
+}
+
 /* The next leaf that the ray may meet from tmin to tmax, or 0. */
 INLINE int next_leaf(global const float *nodes, const ray_slabs *ray, float tmin, float tmax,
                      tree_entry *stack, int *depth)
@@ -157,15 +177,9 @@ INLINE int next_leaf(global const float *nodes, const ray_slabs *ray, float tmin
         return 0;
     while (reference >= 0) {
         global const float *node = node_at(nodes, reference);
-        const node_row near_x = cross_planes(node, ray->near_row.x, ray->inverse.x, ray->near_offset.x);
-        const node_row near_y = cross_planes(node, ray->near_row.y, ray->inverse.y, ray->near_offset.y);
-        const node_row near_z = cross_planes(node, ray->near_row.z, ray->inverse.z, ray->near_offset.z);
-        const node_row far_x = cross_planes(node, ray->near_row.x ^ 1, ray->inverse.x, ray->far_offset.x);
-        const node_row far_y = cross_planes(node, ray->near_row.y ^ 1, ray->inverse.y, ray->far_offset.y);
-        const node_row far_z = cross_planes(node, ray->near_row.z ^ 1, ray->inverse.z, ray->far_offset.z);
-        const node_row near_xy = greater(near_x, near_y), near_rest = greater(near_z, (node_row)tmin);
-        const node_row far_xy = lesser(far_x, far_y), far_rest = lesser(far_z, (node_row)tmax);
-        reference = enter_nearest(node, greater(near_xy, near_rest), lesser(far_xy, far_rest), stack, depth);
+        node_row near, far;
+        cross_boxes(node, ray, tmin, tmax, &near, &far);
+        reference = enter_nearest(node, near, far, stack, depth);
         if (reference == 0 && !pop_within(tmax, stack, depth, &reference))
             return 0;
     }

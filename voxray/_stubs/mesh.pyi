@@ -18,3 +18,11 @@ def mesh_query(
 def mesh_cast_all(
     mesh: Handle, count: int, rays: tuple[_Array, ...], /
 ) -> tuple[tuple[_Array, ...], _Array]: ...
+def mesh_voxelize(
+    mesh: Handle,
+    size: tuple[int, ...],
+    first: tuple[float, ...],
+    step: tuple[float, ...],
+    signed_distance: bool,
+    /,
+) -> Handle: ...
