@@ -26,7 +26,7 @@ def crossing_counts(mesh, origins, directions, **limits):
     assert_array_equal(first.face >= 0, counts > 0)
     assert_array_equal(mesh.occluded(origins, directions, **limits), counts > 0)
     starts = every.offsets[:-1][counts.ravel() > 0]
-    for field in ("t", "face", "instance"):
+    for field in first._fields:
         assert_array_equal(getattr(first, field)[counts > 0], getattr(every, field)[starts])
     return counts
 

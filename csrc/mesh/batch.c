@@ -10,6 +10,9 @@ static const double STEP_SECONDS = 0.04;
 enum {
     SMALLEST_STEP = 256,
     MOST_GROWTH = 16,
+    FEWEST_ROWS = 16,
+    SHORTEST_ROW = 8,
+    LONGEST_ROW = 4096,
     ROW_BYTES = 64, /* Of a query's inputs and results together, at most. */
     /* Queries for each compute unit. */
     FIRST_STEP = 8192,
@@ -22,6 +25,7 @@ typedef struct {
     const vx_mesh_queries *queries;
     vx_mesh_batch_run run;
     void *context;
+    unsigned row_length;
     size_t steps[VX_MAX_DEVICES];
 } batch_job;
 
@@ -29,6 +33,31 @@ size_t vx_mesh_next_step(size_t done, double seconds)
 {
     const double growth = seconds * MOST_GROWTH < STEP_SECONDS ? MOST_GROWTH : STEP_SECONDS / seconds;
     return vx_round_up((size_t)((double)done * growth) + 1, SMALLEST_STEP);
+}
+
+static double squared_gap(const vx_rows *rows, size_t a, size_t b)
+{
+    double sum = 0;
+    for (size_t axis = 0; axis < 3; axis++) {
+        const double gap = vx_rows_at(rows, 3 * a + axis) - vx_rows_at(rows, 3 * b + axis);
+        sum += gap * gap;
+    }
+    return sum;
+}
+
+/* A picture's rays move in small steps, and then jump back beside the first. A wrong guess costs only time.
+ */
+static unsigned find_row_length(const vx_mesh_queries *queries)
+{
+    for (size_t column = 0; column < 2; column++) {
+        const vx_rows *rows = &queries->inputs[column];
+        const size_t longest = VX_MIN(rows->count / FEWEST_ROWS, LONGEST_ROW);
+        const double jump = longest ? 64 * squared_gap(rows, 0, 1) : 0;
+        for (size_t i = 2; jump > 0 && i <= longest; i++)
+            if (squared_gap(rows, i - 1, i) > jump)
+                return i >= SHORTEST_ROW && squared_gap(rows, 0, i) < jump ? (unsigned)i : 0;
+    }
+    return 0;
 }
 
 static vx_status load_input(const batch_job *job, size_t column, vx_mesh_load *load, vx_error *error)
@@ -55,7 +84,9 @@ static vx_status run_step(const batch_job *job, unsigned member, size_t first, s
     vx_mesh_load load = {.part = &job->mesh->parts[member],
                          .launch = job->queries->launch,
                          .first = first,
-                         .values = {.count = (unsigned)count, .exponent = job->mesh->frame.exponent}};
+                         .values = {.count = (unsigned)count,
+                                    .row_length = job->row_length,
+                                    .exponent = job->mesh->frame.exponent}};
     vx_status status = VX_OK;
     for (size_t column = 0; column < VX_MESH_INPUTS; column++)
         VX_TRY(load_input(job, column, &load, error));
@@ -89,7 +120,7 @@ static vx_status run_steps(void *context, unsigned member, size_t first, size_t 
 vx_status vx_mesh_for_batches(const vx_mesh *mesh, const vx_mesh_queries *queries, vx_mesh_batch_run run,
                               void *context, vx_error *error)
 {
-    batch_job batches = {mesh, queries, run, context, {0}};
+    batch_job batches = {mesh, queries, run, context, find_row_length(queries), {0}};
     /* Only the calling thread hears Ctrl-C, and the others stop between a team's batches. */
     const size_t most = mesh->team.count > 1 ? (size_t)1 << 20 : SIZE_MAX;
     const vx_team_job job = {run_steps, &batches, queries->count, FIRST_STEP,

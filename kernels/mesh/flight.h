@@ -5,13 +5,12 @@
 
 #if VX_WIDE_TREE
 
-#define FLIGHT_RAYS 64
+#define FLIGHT_RAYS 32
+#define LANES ((int8)(0, 1, 2, 3, 4, 5, 6, 7))
 #define LONGEST_PAUSE 64 /* Packets not tried after a run of failures. */
 
-/* The stack is read and written a vector at a time, so it has a margin at each end. The lower one holds
- * zeros, which stop every search. */
-#define STACK_BOTTOM CHILDREN
-#define STACK_PLACES (VX_TREE_STACK + 2 * CHILDREN)
+/* The stack's first entry is the reference 0, which ends the walk. It is written a vector at a time. */
+#define STACK_PLACES (1 + VX_TREE_STACK + CHILDREN)
 
 typedef struct {
     ray_slabs slabs;
@@ -19,9 +18,9 @@ typedef struct {
     ray_shear shear;
     mesh_hit hit;
     uint number;
-    int reference, depth;
+    int reference, depth; /* Where the ray is, and the stack's top entry. */
     /* A key is the bits of a child's distance, with its slot in the lowest three. */
-    int keys[STACK_PLACES], parents[STACK_PLACES];
+    int keys[STACK_PLACES], references[STACK_PLACES];
 } flying_ray;
 
 /* A bitonic network; each step names every lane's partner and the lanes that keep the greater. */
@@ -38,45 +37,21 @@ INLINE int8 sort_descending(int8 keys)
     return keys;
 }
 
-INLINE void stack_children(const mesh_scene *scene, flying_ray *flyer)
+/* Lane i gets values[lanes[i] % 8]. */
+INLINE int8 pick_lanes(int8 values, int8 lanes)
 {
-    node_row near, far;
-    cross_boxes(node_at(scene->nodes, flyer->reference), &flyer->slabs, flyer->ray.tmin, flyer->ray.tmax,
-                &near, &far);
-    const int8 met = near <= far;
-    const int8 keys = (max(as_int8(near), 0) & ~7) | (int8)(0, 1, 2, 3, 4, 5, 6, 7);
-    const int depth = flyer->depth;
-    vstore8((int8)flyer->reference, 0, flyer->parents + depth);
-    vstore8(sort_descending(met ? keys : (int8)-1), 0, flyer->keys + depth);
-    flyer->depth = depth + count_bits(lane_bits(met));
+#if defined(POCL_DEVICE_ADDRESS_BITS) && defined(__AVX2__)
+    return __builtin_ia32_permvarsi256(values, lanes);
+#else
+    return shuffle(values, as_uint8(lanes));
+#endif
 }
 
-INLINE void test_leaf(const mesh_scene *scene, flying_ray *flyer, bool any_will_do)
+/* Moves on to the stack's top entry, and gives its reference. */
+INLINE int take_entry(const mesh_scene *scene, flying_ray *flyer, int depth)
 {
-    mesh_hit hit;
-    for (pack_crossings found = cross_pack(scene, &flyer->ray, &flyer->shear, flyer->reference, 0);
-         take_crossing(scene, &found, 0, flyer->reference, 0, &hit);) {
-        if (comes_before(hit, flyer->hit)) {
-            flyer->hit = hit;
-            flyer->ray.tmax = hit.t;
-            flyer->depth = any_will_do ? STACK_BOTTOM : flyer->depth;
-        }
-    }
-}
-
-/* Takes the top entry that is not beyond tmax; gives its reference, or 0 when the ray is done. */
-INLINE int take_entry(const mesh_scene *scene, flying_ray *flyer)
-{
-    const int limit = max(as_int(flyer->ray.tmax), 0) | 7;
-    int depth = flyer->depth;
-    uint within;
-    do {
-        depth -= CHILDREN;
-        within = lane_bits(vload8(0, flyer->keys + depth) <= limit);
-    } while (within == 0);
-    flyer->depth = depth += highest_bit(within);
-    const int child = read_child(node_at(scene->nodes, flyer->parents[depth]), flyer->keys[depth] & 7);
-    const int reference = flyer->reference = child & -(depth >= STACK_BOTTOM);
+    const int reference = flyer->reference = flyer->references[depth];
+    flyer->depth = depth - 1;
 #ifdef __clang__
     const size_t node = (size_t)node_at(scene->nodes, reference);
     const size_t leaf = (size_t)(scene->triangles + word_place(reference, 0, 0));
@@ -86,6 +61,49 @@ INLINE int take_entry(const mesh_scene *scene, flying_ray *flyer)
         __builtin_prefetch((const char *)(address + 64 * line));
 #endif
     return reference;
+}
+
+INLINE int step_node(const mesh_scene *scene, flying_ray *flyer)
+{
+    node_row near, far;
+    global const float *node = node_at(scene->nodes, flyer->reference);
+    cross_boxes(node, &flyer->slabs, flyer->ray.tmin, flyer->ray.tmax, &near, &far);
+    const int8 met = near <= far;
+    const int8 keys = (max(as_int8(near), 0) & ~7) | LANES;
+    const int8 sorted = sort_descending(met ? keys : (int8)-1);
+    const int depth = flyer->depth;
+    vstore8(sorted, 0, flyer->keys + 1 + depth);
+    vstore8(pick_lanes(as_int8(read_row(node, VX_CHILD_ROW)), sorted), 0, flyer->references + 1 + depth);
+    return depth + count_bits(lane_bits(met));
+}
+
+INLINE int step_leaf(const mesh_scene *scene, flying_ray *flyer, bool any_will_do)
+{
+    pack_crossings found = cross_pack(scene, &flyer->ray, &flyer->shear, flyer->reference, 0);
+    if (found.bits == 0)
+        return flyer->depth;
+    for (mesh_hit hit; take_crossing(scene, &found, 0, flyer->reference, 0, &hit);) {
+        if (comes_before(hit, flyer->hit)) {
+            flyer->hit = hit;
+            flyer->ray.tmax = hit.t;
+        }
+    }
+    if (any_will_do && flyer->hit.face >= 0)
+        return 0;
+
+    /* Entries beyond the hit go now, so that taking one needs no test. */
+    const int limit = max(as_int(flyer->ray.tmax), 0) | 7;
+    int depth = 0, first = 1;
+    do {
+        const int8 keys = vload8(0, flyer->keys + first), references = vload8(0, flyer->references + first);
+        const int8 kept = (keys <= limit) & (LANES <= flyer->depth - first);
+        const int8 lanes = 7 - sort_descending(kept ? 7 - LANES : (int8)-1);
+        vstore8(pick_lanes(keys, lanes), 0, flyer->keys + 1 + depth);
+        vstore8(pick_lanes(references, lanes), 0, flyer->references + 1 + depth);
+        depth += count_bits(lane_bits(kept));
+        first += CHILDREN;
+    } while (first <= flyer->depth);
+    return depth;
 }
 
 typedef struct {
@@ -109,20 +127,18 @@ INLINE bool launch_ray(const mesh_scene *scene, const query_batch *batch, const 
             }
         }
         supply->next = query_after(batch, i);
-        const mesh_ray ray = read_ray(batch, i);
+        const uint number = ray_number(batch, i);
+        const mesh_ray ray = read_ray(batch, number);
         if (!ray.valid) {
-            write_hit(arrays, i, scene, &ray, MESH_MISS);
+            write_hit(arrays, number, scene, &ray, MESH_MISS);
             continue;
         }
         flyer->slabs = make_slabs(ray.origin, ray.direction, BOX_SLACK);
         flyer->ray = ray;
         flyer->shear = make_shear(ray.origin, ray.direction);
         flyer->hit = MESH_MISS;
-        flyer->number = i;
-        flyer->reference = 0;
-        flyer->depth = STACK_BOTTOM;
-        vstore8((int8)0, 0, flyer->keys);
-        vstore8((int8)0, 0, flyer->parents);
+        flyer->number = number;
+        flyer->reference = flyer->depth = flyer->references[0] = 0;
         return true;
     }
     return false;
@@ -132,32 +148,35 @@ INLINE bool launch_ray(const mesh_scene *scene, const query_batch *batch, const 
 INLINE void cast_in_flight(const mesh_scene *scene, const query_batch *batch, const hit_arrays *arrays)
 {
     flying_ray flyers[FLIGHT_RAYS];
-    flying_ray *at_node[FLIGHT_RAYS], *at_leaf[FLIGHT_RAYS], *idle[FLIGHT_RAYS], *moved[FLIGHT_RAYS];
-    uint nodes = 0, leaves = 0, idlers = FLIGHT_RAYS;
-    for (uint i = 0; i < FLIGHT_RAYS; i++)
-        idle[i] = &flyers[i];
+    int places[FLIGHT_RAYS] = {0}; /* Each ray's reference again, side by side. */
     ray_supply supply = {first_query(), 0, 1};
+    ulong at_node = 0, at_leaf = 0, idle = ULONG_MAX >> (64 - FLIGHT_RAYS);
     for (;;) {
-        for (uint i = 0; i < idlers && launch_ray(scene, batch, arrays, &supply, idle[i]); i++)
-            at_node[nodes++] = idle[i];
-        const uint count = nodes + leaves;
-        if (count == 0)
-            return;
-        for (uint i = 0; i < nodes; i++)
-            stack_children(scene, moved[i] = at_node[i]);
-        for (uint i = 0; i < leaves; i++)
-            test_leaf(scene, moved[nodes + i] = at_leaf[i], arrays->any_will_do);
-
-        nodes = leaves = idlers = 0;
-        for (uint i = 0; i < count; i++) {
-            const int reference =
-                take_entry(scene, at_node[nodes] = at_leaf[leaves] = idle[idlers] = moved[i]);
-            nodes += reference > 0;
-            leaves += reference < 0;
-            idlers += reference == 0;
+        FOR_EACH_BIT (i, idle) {
+            if (!launch_ray(scene, batch, arrays, &supply, &flyers[i]))
+                break;
+            at_node |= 1UL << i;
         }
-        for (uint i = 0; i < idlers; i++)
-            write_hit(arrays, idle[i]->number, scene, &idle[i]->ray, idle[i]->hit);
+        const ulong flying = at_node | at_leaf;
+        if (flying == 0)
+            return;
+        FOR_EACH_BIT (i, at_node) {
+            places[i] = take_entry(scene, &flyers[i], step_node(scene, &flyers[i]));
+        }
+        FOR_EACH_BIT (i, at_leaf) {
+            places[i] = take_entry(scene, &flyers[i], step_leaf(scene, &flyers[i], arrays->any_will_do));
+        }
+        at_node = at_leaf = 0;
+#pragma unroll
+        for (uint i = 0; i < FLIGHT_RAYS; i += 8) {
+            at_node |= (ulong)lane_bits(vload8(0, places + i) > 0) << i;
+            at_leaf |= (ulong)lane_bits(vload8(0, places + i) < 0) << i;
+        }
+        idle = flying ^ at_node ^ at_leaf;
+        FOR_EACH_BIT (i, idle) {
+
+            write_hit(arrays, flyers[i].number, scene, &flyers[i].ray, flyers[i].hit);
+        }
     }
 }
 

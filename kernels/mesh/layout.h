@@ -35,6 +35,7 @@ typedef struct {
 /* One launch of a query kernel. */
 typedef struct {
     unsigned count;
+    unsigned row_length;             /* Where the rays are those of a picture; else 0. */
     int exponent;                    /* The scene's coordinates are the inputs' times 2 ^ exponent. */
     float constants[4][3];           /* Origin, direction, tmin and tmax, where there is no array. */
     unsigned start[VX_MESH_COLUMNS]; /* The first word of each result in its buffer. */

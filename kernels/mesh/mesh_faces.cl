@@ -35,7 +35,7 @@ INLINE bool has_no_area(const float3 *corners)
     const float3 rounding = 0x1p-22f * fmax(fabs(corners[0]), fmax(fabs(corners[1]), fabs(corners[2])));
     const float3 span = fmax(fabs(ab), fabs(ac));
     const float3 noise = rounding.yzx * span.zxy + rounding.zxy * span.yzx;
-    return all(fabs(cross_product(ab, ac)) <= noise);
+    return all(fabs(ab.yzx * ac.zxy - ab.zxy * ac.yzx) <= noise);
 }
 
 /* Rays ignore a face with no area, unless other faces share all its edges: then it closes the crack that

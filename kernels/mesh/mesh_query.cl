@@ -8,8 +8,10 @@ INLINE void cast_rays(const mesh_scene *scene, const query_batch *batch, const h
     cast_in_flight(scene, batch, arrays);
 #else
     FOR_EACH_QUERY (i, batch) {
-        const mesh_ray ray = read_ray(batch, i);
-        write_hit(arrays, i, scene, &ray, arrays->any_will_do ? any_hit(scene, ray) : first_hit(scene, ray));
+        const uint number = ray_number(batch, i);
+        const mesh_ray ray = read_ray(batch, number);
+        write_hit(arrays, number, scene, &ray,
+                  arrays->any_will_do ? any_hit(scene, ray) : first_hit(scene, ray));
     }
 #endif
 }

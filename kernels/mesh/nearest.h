@@ -52,26 +52,9 @@ INLINE int next_near_leaf(global const float *nodes, global const vx_mesh_instan
     return reference;
 }
 
-INLINE pack_point pack_difference(pack_point a, pack_point b)
-{
-    return (pack_point){a.x - b.x, a.y - b.y, a.z - b.z};
-}
-
 INLINE pack_float pack_dot(pack_point a, pack_point b)
 {
     return a.x * b.x + a.y * b.y + a.z * b.z;
-}
-
-/* Accurate for a thin triangle's edges too. */
-INLINE pack_point pack_cross(pack_point a, pack_point b)
-{
-    return (pack_point){edge_area((pack_point){a.y, a.z}, (pack_point){b.y, b.z}),
-                        edge_area((pack_point){a.z, a.x}, (pack_point){b.z, b.x}), edge_area(a, b)};
-}
-
-INLINE pack_point pack_choose(pack_mask mask, pack_point a, pack_point b)
-{
-    return (pack_point){mask ? a.x : b.x, mask ? a.y : b.y, mask ? a.z : b.z};
 }
 
 INLINE pack_point into_scene(global const vx_mesh_instance *instance, pack_point p)
@@ -84,8 +67,7 @@ INLINE pack_point into_scene(global const vx_mesh_instance *instance, pack_point
 /* From `point` to the nearest point of each triangle: its foot on the plane, or else a point of an edge. */
 INLINE pack_point triangle_offsets(const pack_point *corners, float3 point)
 {
-    const pack_point normal =
-        pack_cross(pack_difference(corners[1], corners[0]), pack_difference(corners[2], corners[0]));
+    const pack_point normal = pack_normal(corners);
     const pack_float squared_normal = pack_dot(normal, normal);
     pack_mask over_face = squared_normal >= FLT_MIN;
     pack_point start, best = {0, 0, 0};
@@ -93,7 +75,7 @@ INLINE pack_point triangle_offsets(const pack_point *corners, float3 point)
 #pragma unroll
     for (uint i = 0; i < 3; i++) {
         const pack_point edge = pack_difference(corners[(i + 1) % 3], corners[i]);
-        start = pack_difference(corners[i], (pack_point){point.x, point.y, point.z});
+        start = pack_difference(corners[i], spread_point(point));
         over_face &= pack_dot(pack_cross(edge, normal), start) >= 0;
         pack_float along = -pack_dot(start, edge) / pack_dot(edge, edge);
         along = greater(along, (pack_float)0);
@@ -130,9 +112,8 @@ INLINE void search_instance(const mesh_scene *scene, int number, float3 point, m
                  bits &= pack_bits(squared < best->squared)) {
                 const uint lane = lowest_bit(bits);
                 const int face = read_face(scene->triangles, leaf, triangle + lane);
-                const float3 offset = (float3)(pack_lane(offsets.x, lane), pack_lane(offsets.y, lane),
-                                               pack_lane(offsets.z, lane));
-                *best = (mesh_nearest){offset, pack_lane(squared, lane), max(face, ~face), number};
+                *best = (mesh_nearest){point_in_lane(offsets, lane), pack_lane(squared, lane),
+                                       max(face, ~face), number};
                 bits &= bits - 1;
             }
         }

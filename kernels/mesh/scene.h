@@ -54,11 +54,17 @@ INLINE bool is_below(float3 v, float limit)
     return (fabs(v.x) < limit) & (fabs(v.y) < limit) & (fabs(v.z) < limit);
 }
 
+/* Directions are divided by 2 ^ this, which brings their largest part near 1. */
+INLINE int direction_exponent(float length, int exponent)
+{
+    return clamp((as_int(length) >> 23) - 127, -126 - min(exponent, 0), 126 - max(exponent, 0));
+}
+
 /* `origin` is relative to the centre. Only powers of two are applied, so nothing is rounded. */
 INLINE mesh_ray make_ray(float3 origin, float3 direction, float tmin, float tmax, int exponent)
 {
     const float length = largest_magnitude(direction);
-    const int shift = clamp((as_int(length) >> 23) - 127, -126 - min(exponent, 0), 126 - max(exponent, 0));
+    const int shift = direction_exponent(length, exponent);
     const float scale = power_of_two(exponent + shift);
     mesh_ray ray = {origin * power_of_two(exponent), direction * power_of_two(-shift), tmin * scale,
                     tmax * scale, power_of_two(-exponent - shift)};
@@ -116,8 +122,7 @@ INLINE pack_crossings cross_pack(const mesh_scene *scene, const mesh_ray *ray, c
 {
     pack_point corners[3];
     const uint bits = read_pack(scene->triangles, leaf, triangle, shear->axis, corners);
-    const pack_shear lanes = {
-        {shear->origin.x, shear->origin.y, shear->origin.z}, shear->slope_x, shear->slope_y, shear->speed};
+    const pack_shear lanes = {spread_point(shear->origin), shear->slope_x, shear->slope_y, shear->speed};
     return cross_triangles(&lanes, corners, bits, ray->tmin, ray->tmax);
 }
 
@@ -189,11 +194,6 @@ INLINE mesh_hit any_hit(const mesh_scene *scene, mesh_ray ray)
     return MESH_MISS;
 }
 
-INLINE float3 cross_product(float3 a, float3 b)
-{
-    return a.yzx * b.zxy - a.zxy * b.yzx;
-}
-
 /* A normal of the mesh, as a unit vector in the world. `fallback` stands in for one of no length. */
 INLINE float3 world_normal(const mesh_scene *scene, int instance, float3 normal, float3 fallback)
 {
@@ -202,17 +202,15 @@ INLINE float3 world_normal(const mesh_scene *scene, int instance, float3 normal,
         normal = vload3(0, rows) * normal.x + vload3(1, rows) * normal.y + vload3(2, rows) * normal.z;
     }
     normal = largest_magnitude(normal) >= FLT_MIN ? normal : fallback;
-    normal /= largest_magnitude(normal);
-    return normal / sqrt(normal.x * normal.x + normal.y * normal.y + normal.z * normal.z);
+    return point_in_lane(pack_unit(spread_point(normal)), 0);
 }
 
 /* Towards the side from which the corners run anticlockwise. A face with no area faces the ray. */
 INLINE float3 face_normal(const mesh_scene *scene, mesh_hit hit, float3 direction)
 {
-    const float3 a = read_corner(scene->triangles, hit.leaf, hit.triangle, 0);
-    const float3 b = read_corner(scene->triangles, hit.leaf, hit.triangle, 1);
-    const float3 c = read_corner(scene->triangles, hit.leaf, hit.triangle, 2);
-    return world_normal(scene, hit.instance, cross_product(b - a, c - a), -direction);
+    pack_point corners[3];
+    spread_triangle(scene->triangles, hit.leaf, hit.triangle, 2, corners);
+    return world_normal(scene, hit.instance, point_in_lane(pack_normal(corners), 0), -direction);
 }
 
 #endif

@@ -26,20 +26,23 @@ typedef struct {
         values, counter, origins, directions, tmins, tmaxs                                                   \
     }
 
+INLINE float3 same_point(const query_batch *batch, uint column)
+{
+    const float *same = batch->values.constants[column];
+    return (float3)(same[0], same[1], same[2]);
+}
+
 INLINE float3 read_point(const query_batch *batch, uint i)
 {
-    const float *same = batch->values.constants[0];
-    return batch->origins ? vload3(i, batch->origins) : (float3)(same[0], same[1], same[2]);
+    return batch->origins ? vload3(i, batch->origins) : same_point(batch, 0);
 }
 
 INLINE mesh_ray read_ray(const query_batch *batch, uint i)
 {
-    const float *same = batch->values.constants[1];
-    const float3 direction =
-        batch->directions ? vload3(i, batch->directions) : (float3)(same[0], same[1], same[2]);
-    return make_ray(read_point(batch, i), direction,
-                    batch->tmins ? batch->tmins[i] : batch->values.constants[2][0],
-                    batch->tmaxs ? batch->tmaxs[i] : batch->values.constants[3][0], batch->values.exponent);
+    return make_ray(read_point(batch, i),
+                    batch->directions ? vload3(i, batch->directions) : same_point(batch, 1),
+                    batch->tmins ? batch->tmins[i] : same_point(batch, 2).x,
+                    batch->tmaxs ? batch->tmaxs[i] : same_point(batch, 3).x, batch->values.exponent);
 }
 
 /* Each work-item starts on the block of its own number. With a counter it is persistent (Aila and Laine,
@@ -58,6 +61,16 @@ INLINE uint query_after(const query_batch *batch, uint i)
 
 #define FOR_EACH_QUERY(i, batch)                                                                             \
     for (uint i = first_query(); i < (batch)->values.count; i = query_after(batch, i))
+
+/* The rays of a picture are taken in bands, column by column, so that those cast together lie close. */
+INLINE uint ray_number(const query_batch *batch, uint i)
+{
+    const uint width = batch->values.row_length, height = VX_WIDE_TREE ? 2 : 4;
+    if (width == 0)
+        return i;
+    const uint place = i % (width * height), band = i - place;
+    return band + width * height <= batch->values.count ? band + place % height * width + place / height : i;
+}
 
 typedef struct {
     global float *ts;

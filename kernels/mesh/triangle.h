@@ -15,11 +15,15 @@
 #define PACK 8
 typedef float8 pack_float;
 typedef int8 pack_mask;
+#define as_pack_float as_float8
+#define as_pack_mask as_int8
 #define pack_bits lane_bits
 #else
 #define PACK 1
 typedef float pack_float;
 typedef int pack_mask;
+#define as_pack_float as_float
+#define as_pack_mask as_int
 #define pack_bits(mask) ((uint)(mask))
 #endif
 
@@ -42,13 +46,6 @@ INLINE int read_face(global const float *triangles, int leaf, uint triangle)
     return ((global const int *)triangles)[word_place(leaf, triangle, FACE_WORD)];
 }
 
-INLINE float3 read_corner(global const float *triangles, int leaf, uint triangle, uint corner)
-{
-    return (float3)(triangles[word_place(leaf, triangle, 3 * corner)],
-                    triangles[word_place(leaf, triangle, 3 * corner + 1)],
-                    triangles[word_place(leaf, triangle, 3 * corner + 2)]);
-}
-
 typedef struct {
     pack_float x, y, z;
 } pack_point;
@@ -57,8 +54,8 @@ typedef struct {
 INLINE float3 turn_axes(float3 v, uint axis)
 {
 #if VX_WIDE_TREE
-    const float twice[] = {v.y, v.z, v.x, v.y, v.z}; /* No branch. */
-    return (float3)(twice[axis], twice[axis + 1], twice[axis + 2]);
+    const int3 lane_axis = axis; /* As a vector it takes no branch. */
+    return lane_axis == 0 ? v.yzx : lane_axis == 1 ? v.zxy : v;
 #else
     return axis == 0 ? v.yzx : axis == 1 ? v.zxy : v;
 #endif
@@ -149,6 +146,43 @@ INLINE pack_float edge_area(pack_point a, pack_point b)
     return fma(a.x, b.y, -product) + fma(-a.y, b.x, product);
 }
 
+INLINE pack_point pack_difference(pack_point a, pack_point b)
+{
+    return (pack_point){a.x - b.x, a.y - b.y, a.z - b.z};
+}
+
+/* Accurate for a thin triangle's edges too. */
+INLINE pack_point pack_cross(pack_point a, pack_point b)
+{
+    return (pack_point){edge_area((pack_point){a.y, a.z}, (pack_point){b.y, b.z}),
+                        edge_area((pack_point){a.z, a.x}, (pack_point){b.z, b.x}), edge_area(a, b)};
+}
+
+INLINE pack_point pack_choose(pack_mask mask, pack_point a, pack_point b)
+{
+    return (pack_point){mask ? a.x : b.x, mask ? a.y : b.y, mask ? a.z : b.z};
+}
+
+INLINE pack_point pack_normal(const pack_point *corners)
+{
+    return pack_cross(pack_difference(corners[1], corners[0]), pack_difference(corners[2], corners[0]));
+}
+
+INLINE pack_float pack_magnitude(pack_point p)
+{
+    return greater(greater(fabs(p.x), fabs(p.y)), fabs(p.z));
+}
+
+/* For magnitudes from FLT_MIN up. */
+INLINE pack_point pack_unit(pack_point p)
+{
+    const pack_float scale =
+        as_pack_float(max(0x7f000000 - (as_pack_mask(pack_magnitude(p)) & 0x7f800000), 0x800000));
+    const pack_float x = p.x * scale, y = p.y * scale, z = p.z * scale;
+    const pack_float length = sqrt(fma(x, x, fma(y, y, z * z)));
+    return (pack_point){x / length, y / length, z / length};
+}
+
 INLINE pack_float edge_side(pack_float area, pack_point a, pack_point b)
 {
     return area != 0 ? area : a.y != b.y ? a.y - b.y : b.x - a.x;
@@ -190,6 +224,16 @@ INLINE float pack_lane(pack_float values, uint lane)
 #else
     return values;
 #endif
+}
+
+INLINE pack_point spread_point(float3 point)
+{
+    return (pack_point){point.x, point.y, point.z};
+}
+
+INLINE float3 point_in_lane(pack_point points, uint lane)
+{
+    return (float3)(pack_lane(points.x, lane), pack_lane(points.y, lane), pack_lane(points.z, lane));
 }
 
 #endif

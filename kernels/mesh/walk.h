@@ -20,7 +20,7 @@ typedef struct __attribute__((aligned(8))) {
 /* A ray, made ready for boxes: it crosses a plane at plane * inverse + offset. */
 typedef struct {
     float3 near_inverse, near_offset, far_inverse, far_offset;
-    uint3 near_row; /* The far row is this ^ 1. */
+    uint3 near_row, far_row; /* In bytes from the node's start. */
 } ray_slabs;
 
 /* The ray must be finite, and its direction not zero. */
@@ -34,17 +34,18 @@ INLINE ray_slabs make_slabs(float3 origin, float3 direction, float slack)
     slabs.near_inverse = slabs.far_inverse = backward ? -speed : speed;
     slabs.near_offset = -origin * slabs.near_inverse - margin;
     slabs.far_offset = -origin * slabs.far_inverse + margin;
-    slabs.near_row = (uint3)(0, 2, 4) - as_uint3(backward);
+    slabs.near_row = ((uint3)(0, 2, 4) - as_uint3(backward)) * (uint)sizeof(node_row);
+    slabs.far_row = slabs.near_row ^ (uint)sizeof(node_row);
     return slabs;
 }
 
 /* Single instructions on a CPU. */
 #if VX_WIDE_TREE && defined(__clang__)
-#define lowest_bit __builtin_ctz
+#define lowest_bit __builtin_ctzl
 #define highest_bit(bits) (31 - __builtin_clz(bits))
 #define count_bits __builtin_popcount
 #else
-#define lowest_bit(bits) highest_bit((bits) & -(bits))
+#define lowest_bit(bits) popcount(~(bits) & ((bits)-1))
 #define highest_bit(bits) (31 - clz(bits))
 #define count_bits popcount
 #endif
@@ -147,25 +148,35 @@ INLINE bool pop_within(float limit, const tree_entry *stack, int *depth, int *re
     return false;
 }
 
-INLINE node_row cross_planes(global const float *node, uint row, float inverse, float offset)
+INLINE node_row row_at(global const float *node, uint bytes)
 {
-    return fma(read_row(node, row), (node_row)inverse, (node_row)offset);
+    return *(global const node_row *)((global const char *)node + bytes);
 }
 
-/* The ray is in each child's box from `near` to `far`, if these are in order. */
-INLINE void cross_boxes(global const float *node, const ray_slabs *ray, float tmin, float tmax,
-                        node_row *near, node_row *far)
+/* The ray is in each box from `near` to `far`, if these are in order. */
+INLINE void cross_planes(const node_row *near_planes, const node_row *far_planes, const ray_slabs *ray,
+                         float tmin, float tmax, node_row *near, node_row *far)
 {
-    const node_row near_x = cross_planes(node, ray->near_row.x, ray->near_inverse.x, ray->near_offset.x);
-    const node_row near_y = cross_planes(node, ray->near_row.y, ray->near_inverse.y, ray->near_offset.y);
-    const node_row near_z = cross_planes(node, ray->near_row.z, ray->near_inverse.z, ray->near_offset.z);
-    const node_row far_x = cross_planes(node, ray->near_row.x ^ 1, ray->far_inverse.x, ray->far_offset.x);
-    const node_row far_y = cross_planes(node, ray->near_row.y ^ 1, ray->far_inverse.y, ray->far_offset.y);
-    const node_row far_z = cross_planes(node, ray->near_row.z ^ 1, ray->far_inverse.z, ray->far_offset.z);
+    const node_row near_x = fma(near_planes[0], (node_row)ray->near_inverse.x, (node_row)ray->near_offset.x);
+    const node_row near_y = fma(near_planes[1], (node_row)ray->near_inverse.y, (node_row)ray->near_offset.y);
+    const node_row near_z = fma(near_planes[2], (node_row)ray->near_inverse.z, (node_row)ray->near_offset.z);
+    const node_row far_x = fma(far_planes[0], (node_row)ray->far_inverse.x, (node_row)ray->far_offset.x);
+    const node_row far_y = fma(far_planes[1], (node_row)ray->far_inverse.y, (node_row)ray->far_offset.y);
+    const node_row far_z = fma(far_planes[2], (node_row)ray->far_inverse.z, (node_row)ray->far_offset.z);
     const node_row near_xy = greater(near_x, near_y), near_rest = greater(near_z, (node_row)tmin);
     const node_row far_xy = lesser(far_x, far_y), far_rest = lesser(far_z, (node_row)tmax);
     *near = greater(near_xy, near_rest);
     *far = lesser(far_xy, far_rest);
+}
+
+INLINE void cross_boxes(global const float *node, const ray_slabs *ray, float tmin, float tmax,
+                        node_row *near, node_row *far)
+{
+    const node_row near_planes[] = {row_at(node, ray->near_row.x), row_at(node, ray->near_row.y),
+                                    row_at(node, ray->near_row.z)};
+    const node_row far_planes[] = {row_at(node, ray->far_row.x), row_at(node, ray->far_row.y),
+                                   row_at(node, ray->far_row.z)};
+    cross_planes(near_planes, far_planes, ray, tmin, tmax, near, far);
 }
 
 /* The next leaf that the ray may meet from tmin to tmax, or 0. */
