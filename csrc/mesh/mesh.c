@@ -8,7 +8,7 @@
 
 VX_DECLARE_SOURCE(mesh_faces);
 
-enum { WIDE_LEAF = 8, NARROW_LEAF = 2 };
+enum { WIDE_LEAF = 8, NARROW_LEAF = 3 };
 
 /* What all parts are made from. */
 typedef struct {

@@ -49,7 +49,7 @@ static void swap_buffers(vx_buffer *a, vx_buffer *b)
 static vx_status sort_boxes(const vx_boxes *boxes, vx_tree *tree, vx_error *error)
 {
     vx_device *device = boxes->buffer->device;
-    const uint32_t count = tree->box_count, span = tree->wide ? 4096 : 4;
+    const uint32_t count = tree->box_count, span = tree->wide ? 4096 : 2;
     float side = 0;
     for (int axis = 0; axis < 3; axis++)
         side = VX_MAX(side, boxes->high[axis] - boxes->low[axis]);

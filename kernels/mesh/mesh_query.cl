@@ -1,18 +1,21 @@
 /* A mesh's queries, one kernel for each. */
 #include "mesh/flight.h"
 #include "mesh/nearest.h"
+#include "mesh/refill.h"
 
 INLINE void cast_rays(const mesh_scene *scene, const query_batch *batch, const hit_arrays *arrays)
 {
-#if VX_WIDE_TREE && !VX_INSTANCES
-    cast_in_flight(scene, batch, arrays);
-#else
+#if VX_INSTANCES
     FOR_EACH_QUERY (i, batch) {
         const uint number = ray_number(batch, i);
         const mesh_ray ray = read_ray(batch, number);
         write_hit(arrays, number, scene, &ray,
                   arrays->any_will_do ? any_hit(scene, ray) : first_hit(scene, ray));
     }
+#elif VX_WIDE_TREE
+    cast_in_flight(scene, batch, arrays);
+#else
+    cast_with_refills(scene, batch, arrays);
 #endif
 }
 

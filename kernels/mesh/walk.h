@@ -179,6 +179,17 @@ INLINE void cross_boxes(global const float *node, const ray_slabs *ray, float tm
     cross_planes(near_planes, far_planes, ray, tmin, tmax, near, far);
 }
 
+/* From a node to its nearest child on the ray, or else to the stack's top. False when the walk is over. */
+INLINE bool step_down(global const float *nodes, const ray_slabs *ray, float tmin, float tmax,
+                      tree_entry *stack, int *depth, int *reference)
+{
+    global const float *node = node_at(nodes, *reference);
+    node_row near, far;
+    cross_boxes(node, ray, tmin, tmax, &near, &far);
+    *reference = enter_nearest(node, near, far, stack, depth);
+    return *reference != 0 || pop_within(tmax, stack, depth, reference);
+}
+
 /* The next leaf that the ray may meet from tmin to tmax, or 0. */
 INLINE int next_leaf(global const float *nodes, const ray_slabs *ray, float tmin, float tmax,
                      tree_entry *stack, int *depth)
@@ -186,14 +197,9 @@ INLINE int next_leaf(global const float *nodes, const ray_slabs *ray, float tmin
     int reference;
     if (!pop_within(tmax, stack, depth, &reference))
         return 0;
-    while (reference >= 0) {
-        global const float *node = node_at(nodes, reference);
-        node_row near, far;
-        cross_boxes(node, ray, tmin, tmax, &near, &far);
-        reference = enter_nearest(node, near, far, stack, depth);
-        if (reference == 0 && !pop_within(tmax, stack, depth, &reference))
+    while (reference >= 0)
+        if (!step_down(nodes, ray, tmin, tmax, stack, depth, &reference))
             return 0;
-    }
     return reference;
 }
 
