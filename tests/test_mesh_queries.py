@@ -92,6 +92,26 @@ def test_camera_rays_match_brute_force(perspective):
     check_against_brute_force(mesh, *np.broadcast_arrays(origins, directions), tmin=0.3, tmax=1.5 + x)
 
 
+@pytest.mark.parametrize("width", [8, 37, 130])
+def test_a_ray_gets_the_same_hit_in_a_picture_as_among_strangers(width):
+    rng = np.random.default_rng(width)
+    vertices, faces = twin.torus(16, 8)
+    mesh = vr.Mesh(np.round(vertices * 8) / 8, faces)  # Many rays then meet edges and vertices exactly.
+    targets = (
+        np.stack(np.broadcast_arrays(np.arange(width) - width // 2, np.arange(45)[:, None] - 44, 0), -1) / 32
+    )
+    targets = targets.reshape(-1, 3)
+    order = rng.permutation(len(targets))
+    for origins in (targets + np.array([0, 0, 2]), 0 * targets + (0.5, -3, 4), 0 * targets + (3, 0, 1)):
+        directions = targets - origins
+        directions[rng.integers(200, len(targets), 5)] = np.nan
+        assert crossing_counts(mesh, origins, directions).any()
+        for together, apart in zip(
+            mesh.cast(origins, directions), mesh.cast(origins[order], directions[order]), strict=True
+        ):
+            assert_array_equal(together[order], apart)
+
+
 def test_update_matches_brute_force():
     rng = np.random.default_rng(1)
     mesh = vr.Mesh(*twin.soup(rng, 700))
@@ -163,7 +183,8 @@ def test_a_far_mesh_is_as_exact_as_one_at_the_origin(by_instance):
     shift = np.array([528980.0, 183526.0, 0.0])
     matrix = np.eye(4)
     matrix[:3, 3] = shift
-    mesh = vr.Mesh(vertices, faces, instances=[matrix]) if by_instance else vr.Mesh(vertices + shift, faces)
+    stray = np.concatenate([vertices + shift, [(0, 0, 0)]])  # No face uses it.
+    mesh = vr.Mesh(vertices, faces, instances=[matrix]) if by_instance else vr.Mesh(stray, faces)
     face = rng.integers(len(faces), size=500)
     a, b, c = np.moveaxis(vertices[faces[face]], 1, 0)
     normal = np.cross(b - a, c - a)

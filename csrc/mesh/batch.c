@@ -14,9 +14,11 @@ enum {
     SHORTEST_ROW = 8,
     LONGEST_ROW = 4096,
     ROW_BYTES = 64, /* Of a query's inputs and results together, at most. */
-    /* Queries for each compute unit. */
-    FIRST_STEP = 8192,
-    WIDE_STEP = 1 << 17,
+    TEAM_BATCH = 8192,
+    /* The first and the largest step, in queries for each compute unit. */
+    WIDE_FIRST_STEP = 1024,
+    WIDE_STEP = 1 << 18,
+    NARROW_FIRST_STEP = 1 << 13,
     NARROW_STEP = 1 << 15
 };
 
@@ -35,11 +37,11 @@ size_t vx_mesh_next_step(size_t done, double seconds)
     return vx_round_up((size_t)((double)done * growth) + 1, SMALLEST_STEP);
 }
 
-static double squared_gap(const vx_rows *rows, size_t a, size_t b)
+static double squared_gap(const vx_floats *rows, size_t a, size_t b)
 {
     double sum = 0;
     for (size_t axis = 0; axis < 3; axis++) {
-        const double gap = vx_rows_at(rows, 3 * a + axis) - vx_rows_at(rows, 3 * b + axis);
+        const double gap = vx_floats_at(rows, 3 * a + axis) - vx_floats_at(rows, 3 * b + axis);
         sum += gap * gap;
     }
     return sum;
@@ -50,7 +52,7 @@ static double squared_gap(const vx_rows *rows, size_t a, size_t b)
 static unsigned find_row_length(const vx_mesh_queries *queries)
 {
     for (size_t column = 0; column < 2; column++) {
-        const vx_rows *rows = &queries->inputs[column];
+        const vx_floats *rows = &queries->inputs[column];
         const size_t longest = VX_MIN(rows->count / FEWEST_ROWS, LONGEST_ROW);
         const double jump = longest ? 64 * squared_gap(rows, 0, 1) : 0;
         for (size_t i = 2; jump > 0 && i <= longest; i++)
@@ -64,10 +66,10 @@ static vx_status load_input(const batch_job *job, size_t column, vx_mesh_load *l
 {
     static const double unmoved[3] = {0};
     const double *centre = column == 0 ? job->mesh->frame.centre : unmoved;
-    vx_rows rows = job->queries->inputs[column];
+    vx_floats rows = job->queries->inputs[column];
     if (rows.count <= 1) {
         for (size_t i = 0; i < 3 && i < rows.count * rows.width; i++)
-            load->values.constants[column][i] = (float)(vx_rows_at(&rows, i) - centre[i]);
+            load->values.constants[column][i] = (float)(vx_floats_at(&rows, i) - centre[i]);
         return VX_OK;
     }
     const size_t row_bytes = rows.width * (rows.is_double ? sizeof(double) : sizeof(float));
@@ -76,7 +78,7 @@ static vx_status load_input(const batch_job *job, size_t column, vx_mesh_load *l
     vx_device *device = load->part->faces.device;
     if (!rows.is_double && centre[0] == 0 && centre[1] == 0 && centre[2] == 0)
         return vx_buffer_input(device, rows.data, rows.count * row_bytes, &load->inputs[column], error);
-    return vx_rows_upload(device, &rows, centre, 0, &load->inputs[column], error);
+    return vx_frame_upload(device, &rows, centre, 0, &load->inputs[column], error);
 }
 
 static vx_status run_step(const batch_job *job, unsigned member, size_t first, size_t count, vx_error *error)
@@ -85,6 +87,7 @@ static vx_status run_step(const batch_job *job, unsigned member, size_t first, s
                          .launch = job->queries->launch,
                          .first = first,
                          .values = {.count = (unsigned)count,
+                                    .closed = job->mesh->closed,
                                     .row_length = job->row_length,
                                     .exponent = job->mesh->frame.exponent}};
     vx_status status = VX_OK;
@@ -102,9 +105,10 @@ static vx_status run_steps(void *context, unsigned member, size_t first, size_t 
 {
     batch_job *job = context;
     const size_t units = job->mesh->team.devices[member]->info.compute_units;
-    const size_t most = units * (job->mesh->parts[member].tree.wide ? WIDE_STEP : NARROW_STEP);
+    const bool wide = job->mesh->parts[member].tree.wide;
+    const size_t most = units * (wide ? WIDE_STEP : NARROW_STEP);
     size_t *step = &job->steps[member];
-    *step = *step ? *step : units * FIRST_STEP;
+    *step = *step ? *step : units * (wide ? WIDE_FIRST_STEP : NARROW_FIRST_STEP);
     for (const size_t end = first + count; first < end;) {
         const size_t size = VX_MIN(end - first, *step);
         const double start = vx_seconds();
@@ -123,7 +127,7 @@ vx_status vx_mesh_for_batches(const vx_mesh *mesh, const vx_mesh_queries *querie
     batch_job batches = {mesh, queries, run, context, find_row_length(queries), {0}};
     /* Only the calling thread hears Ctrl-C, and the others stop between a team's batches. */
     const size_t most = mesh->team.count > 1 ? (size_t)1 << 20 : SIZE_MAX;
-    const vx_team_job job = {run_steps, &batches, queries->count, FIRST_STEP,
+    const vx_team_job job = {run_steps, &batches, queries->count, TEAM_BATCH,
                              VX_MIN(most, vx_team_capacity(&mesh->team, ROW_BYTES))};
     return vx_team_run(&mesh->team, &job, error);
 }

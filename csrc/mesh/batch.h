@@ -11,7 +11,7 @@ typedef enum { VX_LAUNCH_FASTEST, VX_LAUNCH_PLAIN, VX_LAUNCH_PERSISTENT } vx_mes
 typedef struct {
     size_t count;
     /* Origins or points, directions, tmin and tmax. Each has `count` rows, or one for all, or is unused. */
-    vx_rows inputs[VX_MESH_INPUTS];
+    vx_floats inputs[VX_MESH_INPUTS];
     vx_mesh_launch launch;
 } vx_mesh_queries;
 

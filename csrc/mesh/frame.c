@@ -34,24 +34,26 @@ static void widen(double *low, double *high, double value)
     *high = VX_MAX(value, *high);
 }
 
-vx_status vx_frame_around(const vx_rows *vertices, vx_frame *frame, vx_error *error)
+vx_status vx_frame_around(const vx_floats *vertices, const bool *used, vx_frame *frame, vx_error *error)
 {
-    double low[3] = {0}, high[3] = {0};
-    for (size_t axis = 0; axis < 3 && vertices->count != 0; axis++)
-        low[axis] = high[axis] = vx_rows_at(vertices, axis);
+    double low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
     for (size_t i = 0; i < vertices->count; i++) {
         for (size_t axis = 0; axis < 3; axis++) {
-            const double value = vx_rows_at(vertices, 3 * i + axis);
+            const double value = vx_floats_at(vertices, 3 * i + axis);
             if (!(fabs(value) <= LARGEST_COORDINATE))
                 return VX_FAIL(error, VX_ERROR_VALUE, "vertices must be %s, but vertex %zu is (%g, %g, %g)",
                                isfinite(value) ? "within 1e30 of the origin" : "finite", i,
-                               vx_rows_at(vertices, 3 * i), vx_rows_at(vertices, 3 * i + 1),
-                               vx_rows_at(vertices, 3 * i + 2));
-            widen(&low[axis], &high[axis], value);
+                               vx_floats_at(vertices, 3 * i), vx_floats_at(vertices, 3 * i + 1),
+                               vx_floats_at(vertices, 3 * i + 2));
+            if (used[i])
+                widen(&low[axis], &high[axis], value);
         }
     }
-    memcpy(frame->low, low, sizeof low);
-    memcpy(frame->high, high, sizeof high);
+    *frame = (vx_frame){0};
+    if (low[0] <= high[0]) {
+        memcpy(frame->low, low, sizeof low);
+        memcpy(frame->high, high, sizeof high);
+    }
     choose_centre(frame);
     return VX_OK;
 }
@@ -157,7 +159,7 @@ vx_status vx_frame_instances(const vx_frame *mesh, const double *matrices, size_
 enum { STRIP = 12 };
 
 typedef struct {
-    const vx_rows *rows;
+    const vx_floats *rows;
     double centre[STRIP], scale;
 } narrowing;
 
@@ -176,11 +178,11 @@ static void narrow_rows(void *context, size_t first, size_t count, void *items)
         for (size_t k = 0; k < STRIP; k++)
             to[i + k] = (float)((floats[i + k] - job.centre[k]) * job.scale);
     for (; i < total; i++)
-        to[i] = (float)((vx_rows_at(job.rows, start + i) - job.centre[i % STRIP]) * job.scale);
+        to[i] = (float)((vx_floats_at(job.rows, start + i) - job.centre[i % STRIP]) * job.scale);
 }
 
-vx_status vx_rows_upload(vx_device *device, const vx_rows *rows, const double *centre, int exponent,
-                         vx_buffer *buffer, vx_error *error)
+vx_status vx_frame_upload(vx_device *device, const vx_floats *rows, const double *centre, int exponent,
+                          vx_buffer *buffer, vx_error *error)
 {
     narrowing job = {.rows = rows, .scale = ldexp(1, exponent)};
     for (size_t k = 0; k < STRIP; k++)

@@ -16,22 +16,23 @@ typedef struct {
     const void *data;
     size_t count, width;
     bool is_double;
-} vx_rows;
+} vx_floats;
 
-static inline double vx_rows_at(const vx_rows *rows, size_t index)
+static inline double vx_floats_at(const vx_floats *rows, size_t index)
 {
     return rows->is_double ? ((const double *)rows->data)[index] : ((const float *)rows->data)[index];
 }
 
-/* Fails, with its number, on a vertex that is not finite or too large. */
-vx_status vx_frame_around(const vx_rows *vertices, vx_frame *frame, vx_error *error);
+/* Around the `used` vertices, so that a stray one costs the rest no precision. Fails, with its number, on any
+ * vertex that is not finite or too large. */
+vx_status vx_frame_around(const vx_floats *vertices, const bool *used, vx_frame *frame, vx_error *error);
 
 /* The frame around `count` row-major 4x4 matrices applied to `mesh`, and each one's record and box in it. */
 vx_status vx_frame_instances(const vx_frame *mesh, const double *matrices, size_t count, vx_frame *scene,
                              vx_mesh_instance *instances, float *boxes, vx_error *error);
 
 /* A new buffer of the float32 values of (rows - centre) * 2 ^ exponent. `centre` has three entries. */
-vx_status vx_rows_upload(vx_device *device, const vx_rows *rows, const double *centre, int exponent,
-                         vx_buffer *buffer, vx_error *error);
+vx_status vx_frame_upload(vx_device *device, const vx_floats *rows, const double *centre, int exponent,
+                          vx_buffer *buffer, vx_error *error);
 
 #endif

@@ -5,10 +5,11 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 VX_DECLARE_SOURCE(mesh_faces);
 
-enum { WIDE_LEAF = 8, NARROW_LEAF = 3 };
+enum { WIDE_LEAF = 8, NARROW_LEAF = 3, CHILDREN_PER_SLICE = 1 << 16 };
 
 /* What all parts are made from. */
 typedef struct {
@@ -54,8 +55,8 @@ static vx_status add_faces(const vx_mesh *mesh, const recipe *plan, const vx_mes
     const vx_kernel *bound = NULL, *pack = NULL;
     VX_TRY(get_kernel(device, &part->tree, false, vx_source_mesh_faces, "bound_faces", &bound, error));
     VX_TRY(get_kernel(device, &part->tree, false, vx_source_mesh_faces, "pack_faces", &pack, error));
-    VX_TRY(vx_rows_upload(device, &plan->source->vertices, plan->frame.centre, plan->frame.exponent,
-                          &vertices, error));
+    VX_TRY(vx_frame_upload(device, &plan->source->vertices, plan->frame.centre, plan->frame.exponent,
+                           &vertices, error));
     VX_TRY(vx_buffer_create(device, mesh->face_count * 3 * sizeof(uint32_t), &part->faces, error));
     VX_TRY(model ? vx_buffer_copy(&part->faces, 0, &model->faces, 0, part->faces.bytes, error)
                  : vx_buffer_write(&part->faces, 0, plan->source->faces, part->faces.bytes, error));
@@ -75,8 +76,9 @@ static vx_status add_faces(const vx_mesh *mesh, const recipe *plan, const vx_mes
     const vx_arg pack_args[] = {
         VX_BUFFER(vertices),         VX_BUFFER(part->faces), VX_BUFFER(part->tree.nodes),
         VX_BUFFER(part->tree.order), VX_VALUE(nodes),        VX_BUFFER(part->triangles)};
-    VX_TRY(vx_launch(pack, vx_tree_range(pack, (size_t)nodes * vx_tree_children(&part->tree)), pack_args,
-                     VX_LEN(pack_args), error));
+    VX_TRY(vx_tree_launch(&part->tree, pack,
+                          vx_tree_range(pack, (size_t)nodes * vx_tree_children(&part->tree)),
+                          CHILDREN_PER_SLICE, pack_args, VX_LEN(pack_args), error));
 done:
     vx_buffer_release(&vertices);
     vx_buffer_release(&boxes);
@@ -99,11 +101,45 @@ done:
     return status;
 }
 
+static uint64_t scramble(uint32_t vertex)
+{
+    const uint64_t product = (vertex + 1ULL) * 0x9e3779b97f4a7c15ULL;
+    return (product ^ product >> 29) | 1;
+}
+
+/* Fills mesh->used and mesh->closed. */
+static vx_status survey_faces(vx_mesh *mesh, const vx_mesh *model, const vx_mesh_source *source,
+                              vx_error *error)
+{
+    const size_t vertex_count = mesh->vertex_count, face_count = mesh->face_count;
+    bool *used = mesh->used = vx_allocate(vertex_count + 1, sizeof *used, error);
+    if (!used)
+        return VX_ERROR_MEMORY;
+    if (model) {
+        memcpy(used, model->used, vertex_count * sizeof *used);
+        mesh->closed = model->closed;
+        return VX_OK;
+    }
+    uint64_t edges = 0; /* An edge's hash cancels when it comes again, either way round. */
+    const uint32_t *face = source->faces;
+    for (size_t i = 0; i < face_count; i++, face += 3) {
+        const uint32_t a = face[0], b = face[1], c = face[2];
+        if (a >= vertex_count || b >= vertex_count || c >= vertex_count)
+            return VX_FAIL(error, VX_ERROR_VALUE, "face %zu uses a vertex past the last of %zu", i,
+                           vertex_count);
+        used[a] = used[b] = used[c] = true;
+        edges ^= (scramble(a) * scramble(b)) ^ (scramble(b) * scramble(c)) ^ (scramble(c) * scramble(a));
+    }
+    mesh->closed = edges == 0;
+    return VX_OK;
+}
+
 static vx_status fill_mesh(vx_mesh *mesh, const vx_mesh *model, const vx_mesh_source *source, vx_error *error)
 {
     vx_status status = VX_OK;
     recipe plan = {.source = source};
-    VX_TRY(vx_frame_around(&source->vertices, &plan.frame, error));
+    VX_TRY(survey_faces(mesh, model, source, error));
+    VX_TRY(vx_frame_around(&source->vertices, mesh->used, &plan.frame, error));
     mesh->frame = plan.frame;
     if (source->instances) {
         plan.instances = vx_allocate(source->instance_count + 1, sizeof *plan.instances, error);
@@ -148,12 +184,7 @@ vx_status vx_mesh_create(const vx_team *team, const vx_mesh_source *source, vx_m
     if (source->face_count > VX_TREE_MAX_BOXES)
         return VX_FAIL(error, VX_ERROR_VALUE, "a mesh holds at most %d faces, got %zu", VX_TREE_MAX_BOXES,
                        source->face_count);
-    uint32_t largest = 0;
-    for (size_t i = 0; i < 3 * source->face_count; i++)
-        largest = VX_MAX(largest, source->faces[i]);
-    if (source->face_count != 0 && largest >= source->vertices.count)
-        return VX_FAIL(error, VX_ERROR_VALUE, "a face uses vertex %u of %zu", largest,
-                       source->vertices.count);
+
     return make_mesh(team, source->face_count, NULL, source, mesh, error);
 }
 
@@ -176,5 +207,6 @@ void vx_mesh_destroy(vx_mesh *mesh)
         vx_tree_release(&part->tree);
         vx_tree_release(&part->instance_tree);
     }
+    free(mesh->used);
     free(mesh);
 }

@@ -20,11 +20,13 @@ typedef struct {
     vx_team team;
     vx_frame frame; /* Of the whole scene. */
     size_t vertex_count, face_count;
+    bool closed; /* Every edge is in an even number of faces. */
+    bool *used;  /* Whether each vertex is in a face. */
     vx_mesh_part parts[VX_MAX_DEVICES];
 } vx_mesh;
 
 typedef struct {
-    vx_rows vertices;
+    vx_floats vertices;
     const uint32_t *faces;
     size_t face_count;
     const double *instances; /* Row-major 4x4 matrices, or NULL for a mesh that stands by itself. */

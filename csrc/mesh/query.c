@@ -42,7 +42,7 @@ typedef struct {
 
 static void free_piece(vx_crossing_piece *piece)
 {
-    vx_pages_free(piece->hits.data[0], piece->count * HIT_BYTES);
+    free(piece->hits.data[0]);
     free(piece);
 }
 
@@ -60,7 +60,7 @@ static vx_status add_piece(crossing_job *job, const vx_mesh_load *load, const ui
     vx_device *device = load->part->faces.device;
     VX_TRY(vx_buffer_create(device, piece->count * VX_MESH_HIT_WORDS * sizeof(float), &heaps, error));
     VX_TRY(vx_buffer_input(device, offsets, (end + 1) * sizeof *offsets, &starts, error));
-    columns[0] = vx_pages_allocate(piece->count * HIT_BYTES, error);
+    columns[0] = vx_allocate(piece->count, HIT_BYTES, error);
     VX_TRY(columns[0] ? VX_OK : VX_ERROR_MEMORY);
     for (size_t i = 1; i < VX_MESH_COLUMNS; i++)
         columns[i] = columns[i - 1] + piece->count * HIT_COLUMNS.row_bytes[i - 1];

@@ -4,11 +4,15 @@
 #include "cl/transfer.h"
 
 #include <stdio.h>
+#include <string.h>
 
 VX_DECLARE_SOURCE(mesh_tree);
 
 enum {
-    FIRST_RADIUS = 16,
+    MOST_ARGS = 12,
+    /* Work-items for each compute unit of a CPU. */
+    CHUNKS_PER_SLICE = 1024,
+    CHILDREN_PER_SLICE = 1 << 17,
     /* Rounds of clustering; each adds at most one to the height. Forced rounds halve the clusters. */
     FORCED_ROUNDS = 2,
     MOST_FREE_ROUNDS = 24,
@@ -36,6 +40,25 @@ static vx_status end_step(vx_device *device, const vx_tree *tree, vx_error *erro
     if (tree->wide && tree->box_count > WAIT_ABOVE_BOXES)
         VX_CHECK(vx_device_finish(device, error));
     return vx_poll(error);
+}
+
+vx_status vx_tree_launch(const vx_tree *tree, const vx_kernel *kernel, vx_range range, size_t slice,
+                         const vx_arg *args, size_t arg_count, vx_error *error)
+{
+    const size_t total = range.items[0];
+    const size_t step =
+        tree->wide ? vx_round_up(slice * kernel->device->info.compute_units, range.group[0]) : total;
+    uint32_t first_item = 0;
+    vx_arg all_args[MOST_ARGS];
+    memcpy(all_args, args, arg_count * sizeof *args);
+    all_args[arg_count] = (vx_arg)VX_VALUE(first_item);
+    for (size_t first = 0; first < total; first += step) {
+        first_item = (uint32_t)first;
+        range.items[0] = VX_MIN(step, total - first);
+        VX_CHECK(vx_launch(kernel, range, all_args, arg_count + 1, error));
+        VX_CHECK(end_step(kernel->device, tree, error));
+    }
+    return VX_OK;
 }
 
 static void swap_buffers(vx_buffer *a, vx_buffer *b)
@@ -115,20 +138,17 @@ static vx_status cluster_boxes(const vx_boxes *boxes, const vx_tree *tree, const
     VX_TRY(
         vx_buffer_create(device, survivor_count(survivor_count(tree->box_count)) * bytes, &clusters, error));
 
-    int32_t radius = FIRST_RADIUS;
     for (uint32_t count = tree->box_count; count > 1; count = survivor_count(count)) {
         const uint32_t first_pair = tree->box_count - count;
         const int32_t rounds =
             count > VX_CLUSTER_CHUNK ? free_rounds_per_pass(tree->box_count) : LAST_FREE_ROUNDS;
-        const vx_arg args[] = {VX_BUFFER(*boxes->buffer), VX_BUFFER(ids),    VX_BUFFER(clusters),
-                               VX_VALUE(count),           VX_VALUE(radius),  VX_VALUE(rounds),
-                               VX_VALUE(first_pair),      VX_BUFFER(*pairs), VX_BUFFER(survivors)};
+        const vx_arg args[] = {VX_BUFFER(*boxes->buffer), VX_BUFFER(ids),      VX_BUFFER(clusters),
+                               VX_VALUE(count),           VX_VALUE(rounds),    VX_VALUE(first_pair),
+                               VX_BUFFER(*pairs),         VX_BUFFER(survivors)};
         const vx_range range = {{vx_ceil_div(count, VX_CLUSTER_CHUNK) * group}, {group}};
-        VX_TRY(vx_launch(kernel, range, args, VX_LEN(args), error));
+        VX_TRY(vx_tree_launch(tree, kernel, range, CHUNKS_PER_SLICE, args, VX_LEN(args), error));
         swap_buffers(&clusters, &survivors);
         ids = (vx_buffer){0};
-        radius = VX_MIN(2 * radius, VX_CLUSTER_RADIUS);
-        VX_TRY(end_step(device, tree, error));
     }
 done:
     vx_buffer_release(&clusters);
@@ -196,9 +216,10 @@ static vx_status fit_nodes(const vx_buffer *boxes, const vx_buffer *children, ui
         const vx_arg args[] = {VX_BUFFER(*boxes), VX_BUFFER(tree->order), VX_BUFFER(*children),
                                VX_VALUE(stride),  VX_VALUE(offset),       VX_VALUE(first),
                                VX_VALUE(count),   VX_BUFFER(tree->nodes)};
-        VX_CHECK(vx_launch(kernel, vx_tree_range(kernel, count * width), args, VX_LEN(args), error));
+        VX_CHECK(vx_tree_launch(tree, kernel, vx_tree_range(kernel, count * width), CHILDREN_PER_SLICE, args,
+                                VX_LEN(args), error));
     }
-    return end_step(device, tree, error);
+    return VX_OK;
 }
 
 vx_status vx_tree_build(const vx_boxes *boxes, bool wide, uint32_t leaf_limit, vx_tree *tree, vx_error *error)

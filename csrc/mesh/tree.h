@@ -50,4 +50,9 @@ static inline vx_range vx_tree_range(const vx_kernel *kernel, size_t count)
     return (vx_range){{count}, {kernel->max_group_size < 64 ? kernel->max_group_size : 64}};
 }
 
+/* For a kernel whose last parameter, after `args`, is the first work-item's number. A CPU does the work in
+ * slices of `slice` work-items for each compute unit, between which Ctrl-C is heard. */
+vx_status vx_tree_launch(const vx_tree *tree, const vx_kernel *kernel, vx_range range, size_t slice,
+                         const vx_arg *args, size_t arg_count, vx_error *error);
+
 #endif

@@ -43,7 +43,8 @@ static vx_status run_items(const voxel_job *job, const char *name, uint32_t axis
 vx_status vx_mesh_voxelize(const vx_mesh *mesh, const vx_voxel_grid *grid, bool signed_distance,
                            vx_buffer *voxels, vx_error *error)
 {
-    voxel_job job = {.part = &mesh->parts[0], .grid.exponent = mesh->frame.exponent};
+    voxel_job job = {
+        .part = &mesh->parts[0], .grid.closed = mesh->closed, .grid.exponent = mesh->frame.exponent};
     size_t count = 1;
     for (int axis = 0; axis < 3; axis++) {
         if (grid->size[axis] < 1 || grid->size[axis] > LONGEST_SIDE)
@@ -62,7 +63,7 @@ vx_status vx_mesh_voxelize(const vx_mesh *mesh, const vx_voxel_grid *grid, bool 
     VX_TRY(vx_buffer_create(device, vx_times(count, sizeof(float)), &job.voxels, error));
     VX_TRY(vx_buffer_create(device, vx_round_up(count, 128), &job.votes, error));
     VX_TRY(vx_buffer_zero(&job.votes, error));
-    for (uint32_t axis = 0; axis < 3; axis++)
+    for (uint32_t axis = 0; axis < (mesh->closed ? 1 : 3); axis++)
         VX_TRY(run_items(&job, "vote_rows", axis, count / job.grid.size[axis], error));
     const size_t runs = vx_ceil_div(count, job.part->tree.wide ? VX_WIDE_VOXEL_RUN : 1);
     VX_TRY(signed_distance ? run_items(&job, "fill_distances", 0, runs, error)

@@ -13,12 +13,12 @@ static void destroy_mesh(void *mesh)
 
 const vx_py_kind vx_py_mesh_kind = {"mesh", destroy_mesh};
 
-static bool to_rows(PyObject *array, const char *name, npy_intp width, vx_rows *rows)
+static bool to_rows(PyObject *array, const char *name, npy_intp width, vx_floats *rows)
 {
     const bool is_double = PyArray_Check(array) && PyArray_TYPE((PyArrayObject *)array) == NPY_FLOAT64;
     npy_intp shape[2] = {VX_PY_ANY, width};
     const void *data = vx_py_input(array, name, is_double ? NPY_FLOAT64 : NPY_FLOAT32, 2, shape);
-    *rows = (vx_rows){data, (size_t)shape[0], (size_t)width, is_double};
+    *rows = (vx_floats){data, (size_t)shape[0], (size_t)width, is_double};
     return data != NULL;
 }
 

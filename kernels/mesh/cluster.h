@@ -36,11 +36,11 @@ INLINE vfloat joint_area(local const uint *words, int i, int j)
 
 /* Among equal areas the nearest wins, then the pair that starts at an even place: equal boxes all pair off.
  */
-INLINE vint best_partner(local const uint *words, int first, int count, int radius)
+INLINE vint best_partner(local const uint *words, int first, int count)
 {
     const vint i = first + LANE_INDEX;
     vint best = INT_MAX;
-    for (int step = 1; step <= radius; step++) {
+    for (int step = 1; step <= VX_CLUSTER_RADIUS; step++) {
         const vint before = (as_vint(joint_area(words, first, first - step)) & 0x7ffffe00) | step << 2 |
                             ((i - step) & 1) << 1;
         const vint after =
@@ -94,8 +94,8 @@ INLINE int2 group_sums(local int *scratch, int item, int value)
 /* The first pass reads `boxes` in the order of `ids`; later ones get no `ids`, and read `clusters`.
  * After `free_rounds`, neighbours are joined whatever their areas, which bounds the height. */
 kernel void cluster(global const float *boxes, global const uint *ids, global const uint *clusters,
-                    uint total, int radius, int free_rounds, uint first_pair, global uint4 *pairs,
-                    global uint *survivors)
+                    uint total, int free_rounds, uint first_pair, global uint4 *pairs, global uint *survivors,
+                    uint first_item)
 {
     /* Lanes that look past either end of a row read the margins or another row, and are then ignored. */
     local uint storage[VX_CLUSTER_RADIUS + VX_CLUSTER_WORDS * VX_CLUSTER_CHUNK];
@@ -103,7 +103,8 @@ kernel void cluster(global const float *boxes, global const uint *ids, global co
     local uint *words = storage + VX_CLUSTER_RADIUS;
 
     const int item = get_local_id(0);
-    const uint chunk = get_group_id(0), kept = VX_CLUSTER_CHUNK / VX_CLUSTER_SHRINK;
+    const uint chunk = first_item / VX_CLUSTER_GROUP + get_group_id(0),
+               kept = VX_CLUSTER_CHUNK / VX_CLUSTER_SHRINK;
     int count = min(total - chunk * VX_CLUSTER_CHUNK, (uint)VX_CLUSTER_CHUNK);
     const int goal = total <= VX_CLUSTER_CHUNK ? 1 : (count + VX_CLUSTER_SHRINK - 1) / VX_CLUSTER_SHRINK;
     uint next_pair = first_pair + chunk * (VX_CLUSTER_CHUNK - kept);
@@ -125,8 +126,7 @@ kernel void cluster(global const float *boxes, global const uint *ids, global co
 
     for (int round = 0; count > goal; round++) {
         for (int i = item * VX_LANES; i < count; i += VX_CLUSTER_GROUP * VX_LANES) {
-            const vint partner = round < free_rounds ? best_partner(words, i, count, min(radius, count - 1))
-                                                     : (i + LANE_INDEX) ^ 1;
+            const vint partner = round < free_rounds ? best_partner(words, i, count) : (i + LANE_INDEX) ^ 1;
             store_lanes(partner, partners + i);
         }
         synchronise();

@@ -93,9 +93,10 @@ kernel void collapse(global const uint4 *pairs, int root, uint leaf_limit, uint 
 
 /* One work-item for each child. Node n's references are at children[n * stride + offset]. */
 kernel void fit(global const float *boxes, global const uint *order, global const int *children, uint stride,
-                uint offset, uint first_node, uint node_count, global float *nodes)
+                uint offset, uint first_node, uint node_count, global float *nodes, uint first_item)
 {
-    const size_t node = first_node + get_global_id(0) / CHILDREN, slot = get_global_id(0) % CHILDREN;
+    const size_t item = first_item + get_global_id(0), node = first_node + item / CHILDREN,
+                 slot = item % CHILDREN;
     if (node >= first_node + node_count)
         return;
     const int child = children[node * stride + offset + slot];

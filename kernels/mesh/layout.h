@@ -16,7 +16,7 @@
 #define VX_SORT_RUN 8        /* Keys that one work-item makes and sorts. */
 #define VX_CLUSTER_CHUNK 512 /* Clusters that one work-group takes in a pass, */
 #define VX_CLUSTER_SHRINK 4  /* and the factor by which it reduces them. */
-#define VX_CLUSTER_RADIUS 64 /* The farthest that a cluster may look for a partner. */
+#define VX_CLUSTER_RADIUS 8  /* How far one looks for a partner. Farther gives no better trees. */
 #define VX_CLUSTER_WORDS 9   /* A box, a reference, a size and a height. */
 
 /* Words of one triangle in leaf order: nine coordinates and the face's number. */
@@ -35,6 +35,7 @@ typedef struct {
 /* One launch of a query kernel. */
 typedef struct {
     unsigned count;
+    unsigned closed;                 /* Whether the mesh has no holes. */
     unsigned row_length;             /* Where the rays are those of a picture; else 0. */
     int exponent;                    /* The scene's coordinates are the inputs' times 2 ^ exponent. */
     float constants[4][3];           /* Origin, direction, tmin and tmax, where there is no array. */
@@ -45,6 +46,7 @@ typedef struct {
 typedef struct {
     unsigned size[3];
     float first[3], step[3];
+    unsigned closed;
     int exponent;
 } vx_mesh_grid;
 

@@ -70,10 +70,10 @@ INLINE bool closes_a_crack(global const float *vertices, global const uint *face
 
 /* One work-item for each child of each node. */
 kernel void pack_faces(global const float *vertices, global const uint *faces, global const float *nodes,
-                       global const uint *order, uint node_count, global float *triangles)
+                       global const uint *order, uint node_count, global float *triangles, uint first_item)
 {
-    const size_t node = get_global_id(0) / CHILDREN;
-    const int leaf = node < node_count ? read_child(node_at(nodes, node), get_global_id(0) % CHILDREN) : 0;
+    const size_t item = first_item + get_global_id(0), node = item / CHILDREN;
+    const int leaf = node < node_count ? read_child(node_at(nodes, node), item % CHILDREN) : 0;
     if (leaf >= 0)
         return;
     for (uint triangle = 0; triangle < leaf_size(leaf); triangle++) {

@@ -99,19 +99,21 @@ INLINE bool starts_inside(const mesh_scene *scene, mesh_ray ray)
     return false;
 }
 
-/* Rays along the three axes vote, so that a small hole in the mesh misleads at most one of them. */
+/* One ray settles it for a closed mesh. Else rays along the three axes vote, so that a small hole misleads
+ * at most one of them. */
 kernel void contains(QUERY_PARAMETERS, global uchar *results)
 {
     const mesh_scene scene = MESH_SCENE;
     const query_batch batch = QUERY_BATCH;
     FOR_EACH_QUERY (i, &batch) {
         uint votes = 0;
-        for (uint axis = 0; axis < 2 || (axis == 2 && votes == 1); axis++) {
+        const uint needed = values.closed ? 1 : 2;
+        for (uint axis = 0; votes < needed && axis - votes < needed; axis++) {
             const float3 direction = (float3)(axis == 0, axis == 1, axis == 2);
             votes += starts_inside(&scene,
                                    make_ray(read_point(&batch, i), direction, 0, INFINITY, values.exponent));
         }
-        results[i] = votes >= 2;
+        results[i] = votes == needed;
     }
 }
 

@@ -1,5 +1,5 @@
-/* Fills a grid from a mesh. As in `contains`, rays along the three axes vote on each voxel; here one ray
- * serves a whole row. A voxel's byte has a bit for each axis. Each launch does items `first` up to `end`. */
+/* Fills a grid from a mesh by the rule of `contains`, but with one ray for a whole row of voxels. A voxel's
+ * byte has a bit for the vote of each axis. Each launch does items `first` up to `end`. */
 #include "mesh/nearest.h"
 
 #define CROSSED 8 /* An odd number of crossings lies between this voxel and the next. */
@@ -53,16 +53,16 @@ kernel void vote_rows(GRID_PARAMETERS)
     }
 }
 
-INLINE bool is_inside(uchar votes)
+INLINE bool is_inside(const vx_mesh_grid *grid, uchar votes)
 {
-    return (votes & (votes - 1)) != 0;
+    return (grid->closed ? votes : votes & (votes - 1)) != 0;
 }
 
 kernel void fill_occupancy(GRID_PARAMETERS)
 {
     const ulong voxel = first + get_global_id(0);
     if (voxel < end)
-        voxels[voxel] = is_inside(votes[voxel]);
+        voxels[voxel] = is_inside(&grid, votes[voxel]);
 }
 
 kernel void fill_distances(GRID_PARAMETERS)
@@ -79,6 +79,6 @@ kernel void fill_distances(GRID_PARAMETERS)
             limit = FLT_MAX;
         previous = point + nearest.offset;
         const float distance = nearest_distance(nearest, grid.exponent);
-        voxels[voxel] = is_inside(votes[voxel]) ? -distance : distance;
+        voxels[voxel] = is_inside(&grid, votes[voxel]) ? -distance : distance;
     }
 }

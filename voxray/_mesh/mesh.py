@@ -76,7 +76,7 @@ class Mesh:
 
     @property
     def bounds(self) -> NDArray[np.float64]:
-        """The low and the high corner, in the world, of a box around all vertices of all instances."""
+        """The low and the high corner, in the world, of a box around all faces of all instances."""
         return np.array(self._geometry.bounds)
 
     @property
