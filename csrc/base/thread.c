@@ -59,6 +59,11 @@ long vx_process_id(void)
     return (long)GetCurrentProcessId();
 }
 
+uintptr_t vx_thread_id(void)
+{
+    return GetCurrentThreadId();
+}
+
 double vx_seconds(void)
 {
     LARGE_INTEGER ticks, rate;
@@ -119,6 +124,11 @@ static long usable_cores(void)
 long vx_process_id(void)
 {
     return (long)getpid();
+}
+
+uintptr_t vx_thread_id(void)
+{
+    return (uintptr_t)pthread_self();
 }
 
 double vx_seconds(void)

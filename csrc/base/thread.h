@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef _WIN32
 typedef struct {
@@ -33,6 +34,8 @@ void vx_run_threads(unsigned count, void (*work)(void *context, unsigned index),
 /* Cores that this process may use, at most VX_MAX_THREADS. */
 unsigned vx_core_count(void);
 long vx_process_id(void);
+/* Never 0. */
+uintptr_t vx_thread_id(void);
 /* Monotonic and above zero. */
 double vx_seconds(void);
 

@@ -25,8 +25,7 @@ static void destroy(const vx_buffer *buffer)
     vx_pages_free(buffer->pages, buffer->capacity);
 }
 
-/* Keeps the most recent buffers that fit in `limit` bytes. */
-static void shrink_pool(vx_device *device, uint64_t limit)
+void vx_buffers_limit_idle(vx_device *device, uint64_t limit)
 {
     vx_lock(&device->lock);
     idle_buffer **link = &device->idle_buffers;
@@ -52,7 +51,7 @@ static void shrink_pool(vx_device *device, uint64_t limit)
 void vx_buffers_trim(vx_device *device)
 {
     if (!vx_devices_forked())
-        shrink_pool(device, 0);
+        vx_buffers_limit_idle(device, 0);
 }
 
 static bool take_from_pool(vx_device *device, size_t capacity, vx_buffer *buffer)
@@ -119,7 +118,7 @@ vx_status vx_buffer_create(vx_device *device, size_t bytes, vx_buffer *buffer, v
                            "%zu more bytes are needed on %s, where %llu of %llu are in use", bytes,
                            device->info.name, (unsigned long long)in_use,
                            (unsigned long long)device->info.global_memory);
-        shrink_pool(device, device->info.global_memory - in_use - capacity);
+        vx_buffers_limit_idle(device, device->info.global_memory - in_use - capacity);
         if (allocate(device, capacity, buffer, error) != VX_OK) {
             if (error->status != VX_ERROR_MEMORY)
                 return error->status;
@@ -167,7 +166,7 @@ void vx_buffer_release(vx_buffer *buffer)
     }
     vx_unlock(&device->lock);
     if (idle)
-        shrink_pool(device, pool_limit(device));
+        vx_buffers_limit_idle(device, pool_limit(device));
     else
         destroy(&released);
 }

@@ -32,5 +32,7 @@ vx_status vx_buffer_borrow(vx_device *device, void *host, size_t bytes, cl_ulong
 
 /* Gives the pool's memory back to the driver. */
 void vx_buffers_trim(vx_device *device);
+/* The same for all but the most recent `bytes`. */
+void vx_buffers_limit_idle(vx_device *device, uint64_t bytes);
 
 #endif

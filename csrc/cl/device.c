@@ -181,6 +181,12 @@ vx_status vx_device_open(vx_device *device, vx_error *error)
     return status;
 }
 
+vx_status vx_device_flush(vx_device *device, vx_error *error)
+{
+    VX_CHECK(vx_device_open(device, error));
+    return VX_CL(device, error, Flush, device->queue);
+}
+
 vx_status vx_device_finish(vx_device *device, vx_error *error)
 {
     VX_CHECK(vx_device_open(device, error));

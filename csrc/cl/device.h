@@ -51,6 +51,8 @@ vx_device *vx_device_at(size_t index);
 
 /* Makes the context and queues on first use. Every call that queues work goes through this. */
 vx_status vx_device_open(vx_device *device, vx_error *error);
+/* Starts the queued work. */
+vx_status vx_device_flush(vx_device *device, vx_error *error);
 /* Waits for all queued work. */
 vx_status vx_device_finish(vx_device *device, vx_error *error);
 /* True in a child forked after a driver was loaded. Its threads are gone, so any OpenCL call may hang. */

@@ -1,0 +1,57 @@
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from .device import Handle
+
+_Triple: TypeAlias = tuple[int, ...]
+_Read: TypeAlias = Callable[[_Triple, _Triple], NDArray[Any]]
+
+def create_volume(
+    team: tuple[int, ...],
+    shape: _Triple,
+    to_world: NDArray[Any],
+    coding: tuple[Any, ...],
+    brick_cells: _Triple,
+    brick_shift: _Triple,
+    slab_depth: int,
+    budget: int,
+    shared_budget: int,
+    contents: _Read | Handle,
+    /,
+) -> Handle: ...
+def volume_range(volume: Handle, read: _Read | None, /) -> tuple[float, float]: ...
+def read_volume(volume: Handle, corners: NDArray[Any], boxes: NDArray[Any], /) -> None: ...
+def count_bricks(volume: Handle, /) -> tuple[int, int]: ...
+def create_transfer(
+    volume: Handle,
+    points: NDArray[Any],
+    logarithmic: bool,
+    flat: bool,
+    unit: float,
+    gradient_points: NDArray[Any] | None,
+    palette: NDArray[Any] | None,
+    isovalue: float,
+    /,
+) -> Handle: ...
+def draw(
+    scene: tuple[Any, ...],
+    view: NDArray[Any],
+    size: tuple[int, int],
+    antialias: int,
+    mode: int,
+    output: int,
+    canvas: tuple[float, float, float, bool],
+    outline: bool,
+    opacity: float,
+    floor_gain_bias: tuple[float, float, float],
+    report: Callable[[float, NDArray[Any]], None] | None,
+    previews: bool,
+    /,
+) -> NDArray[Any]: ...
+def create_rays(
+    device: int, rays: NDArray[Any], states: NDArray[Any] | None, width: int, centre: tuple[float, ...], /
+) -> Handle: ...
+def read_rays(rays: Handle, /) -> NDArray[Any]: ...
+def march_rays(rays: Handle, scene: tuple[Any, ...], max_steps: int, /) -> int: ...

@@ -1,0 +1,110 @@
+#include "volume/pass.h"
+
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { GROUP_WIDTH = 8, GROUP_HEIGHT = 8, PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 };
+
+static unsigned slot_count(unsigned layers)
+{
+    return layers <= 2 ? layers : layers <= 8 ? 8 : VX_MAX_LAYERS;
+}
+
+void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *stage)
+{
+    stage->block.pass = sweep->pass;
+    stage->block.pass.layer_count = (int)sweep->layer_count;
+    stage->block.pass.first_layer = (int)(sweep->layers - sweep->scene->layers);
+    for (unsigned i = 0; i < slot_count(sweep->layer_count); i++) {
+        stage->voxels[i] = stage->cells[i] = stage->transfers[i] = (vx_buffer){0};
+        stage->block.layers[i] = i < sweep->layer_count
+                                     ? vx_scene_brick(sweep->scene, &sweep->layers[i], bricks[i])
+                                     : (vx_layer){0};
+        stage->block.layers[i].floor = (float)fmax(sweep->floor, -1e37);
+    }
+}
+
+vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char *name, bool geometry_only,
+                          const vx_kernel **kernel, vx_error *error)
+{
+    vx_device *device = vx_sweep_device(sweep);
+    int types = 0, interpolations = 0;
+    bool labels = false, lit = sweep->scene->lighting.lit && !sweep->finds_depth;
+    for (unsigned i = 0; i < sweep->layer_count; i++) {
+        const vx_scene_layer *layer = &sweep->layers[i];
+        types |= 1 << layer->volume->values.type;
+        interpolations |= 1 << layer->interpolation;
+        labels = labels || (layer->transfer && layer->transfer->shape.label_count > 0);
+        lit = lit || (layer->transfer && layer->transfer->gradient_point_count > 0);
+    }
+    char options[512];
+    const int used =
+        snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d -DVX_INTERPOLATIONS=%d",
+                 device->info.lanes, slot_count(sweep->layer_count), geometry_only ? 1 : types,
+                 geometry_only ? 1 : interpolations);
+    if (geometry_only)
+        return vx_kernel_get(device, source, options, name, kernel, error);
+    if (sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO)
+        (void)snprintf(options + used, sizeof options - (size_t)used,
+                       " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d %s", lit,
+                       sweep->light_grid.memory != NULL, sweep->finds_depth, labels,
+                       getenv("VX_MARCH") ? getenv("VX_MARCH") : "");
+    else
+        (void)snprintf(options + used, sizeof options - (size_t)used, " -DVX_MODE=%d %s",
+                       sweep->mode == VX_MODE_MEAN ? VX_MODE_SUM : sweep->mode,
+                       getenv("VX_MARCH") ? getenv("VX_MARCH") : "");
+    return vx_kernel_get(device, source, options, name, kernel, error);
+}
+
+vx_status vx_stage_launch(const vx_sweep *sweep, vx_stage *stage, const vx_kernel *kernel, vx_range range,
+                          const vx_arg *more, size_t more_count, vx_error *error)
+{
+    const unsigned slots = slot_count(sweep->layer_count);
+    const size_t block_bytes = sizeof stage->block.pass + slots * sizeof *stage->block.layers;
+    vx_buffer block = {0};
+    if (slots > 1)
+        VX_CHECK(vx_buffer_upload(kernel->device, &stage->block, block_bytes, &block, error));
+
+    vx_arg args[3 * VX_MAX_LAYERS + 6 + MORE_ARGUMENTS];
+    size_t count = 0;
+    for (unsigned i = 0; i < slots; i++) {
+        args[count++] = (vx_arg)VX_BUFFER(stage->voxels[i]);
+        args[count++] = (vx_arg)VX_BUFFER(stage->cells[i]);
+        args[count++] = (vx_arg)VX_BUFFER(stage->transfers[i]);
+    }
+    args[count++] = slots > 1 ? (vx_arg)VX_BUFFER(block) : (vx_arg){block_bytes, &stage->block};
+    const vx_arg shared[] = {VX_BUFFER(sweep->own_rays), VX_BUFFER(sweep->ray_list), VX_BUFFER(sweep->states),
+                             VX_BUFFER(sweep->fragments), VX_BUFFER(sweep->light_grid)};
+    memcpy(args + count, shared, sizeof shared);
+    count += VX_LEN(shared);
+    memcpy(args + count, more, more_count * sizeof *more);
+
+    const vx_status status = vx_launch(kernel, range, args, count + more_count, error);
+    vx_buffer_release(&block);
+    return status;
+}
+
+vx_range vx_rays_launch(const vx_kernel *kernel, vx_rays *rays, vx_rect rect)
+{
+    rays->left = rect.left, rays->top = rect.top, rays->right = rect.right, rays->bottom = rect.bottom;
+    if (rect.right <= rect.left || rect.bottom <= rect.top)
+        return (vx_range){0};
+    const size_t width = (size_t)(rect.right - rect.left), height = (size_t)(rect.bottom - rect.top);
+    if (kernel->device->info.lanes > 1)
+        return (vx_range){{vx_ceil_div(width, VX_TILE) * vx_ceil_div(height, VX_TILE)}, {1}};
+    const size_t group_width = VX_MIN(GROUP_WIDTH, kernel->max_group_size);
+    return (vx_range){{width, height},
+                      {group_width, VX_MIN(getenv("VX_GH") ? (size_t)atoi(getenv("VX_GH")) : GROUP_HEIGHT,
+                                           kernel->max_group_size / group_width)}};
+}
+
+void vx_rays_in_line(const vx_device *device, size_t count, vx_rays *rays)
+{
+    rays->width = rays->right = device->info.lanes > 1 ? PACKET_WIDTH : GROUP_WIDTH;
+    rays->first_row = rays->left = rays->top = 0;
+    rays->bottom = (int)vx_ceil_div(count, (size_t)rays->width);
+    rays->count = (int)count;
+}

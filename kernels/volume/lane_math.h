@@ -1,0 +1,123 @@
+/* Arithmetic on lanes. CPU drivers' own fmin, exp2 and pow are several times slower than these. */
+#include "lanes.h"
+
+#define UNROLL _Pragma("unroll")
+#define FOR_EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
+#define FOR_AXES(axis) FOR_EACH (axis, 3)
+
+typedef struct {
+    vfloat v[3];
+} vec3;
+
+/* vmin and vmax give `b` where `a` is NaN. */
+#if VX_LANES == 1
+#define vmin fmin
+#define vmax fmax
+#define vabs fabs
+#define vdivide native_divide
+#define vsqrt native_sqrt
+#define vrsqrt native_rsqrt
+#else
+INLINE vfloat vmin(vfloat a, vfloat b)
+{
+    return a < b ? a : b;
+}
+
+INLINE vfloat vmax(vfloat a, vfloat b)
+{
+    return a > b ? a : b;
+}
+
+#define vabs(x) as_vfloat(as_vint(x) & 0x7FFFFFFF)
+#define vdivide(a, b) ((a) / (b))
+#define vsqrt(x) sqrt((vfloat)(x))
+#define vrsqrt(x) (1.0f / vsqrt(x))
+#endif
+
+INLINE vint imin(vint a, vint b)
+{
+    return a < b ? a : b;
+}
+
+INLINE vint imax(vint a, vint b)
+{
+    return a > b ? a : b;
+}
+
+#define vclamp(x, low, high) vmin(vmax(x, low), high)
+#define iclamp(x, low, high) imin(imax(x, low), high)
+#define is_nan(x) ((x) != (x))
+#define ALL_LANES ((vint)0 == 0)
+#define NO_LANES ((vint)0 != 0)
+
+INLINE vfloat lerp(vfloat a, vfloat b, vfloat f)
+{
+    return (b - a) * f + a;
+}
+
+INLINE vfloat dot3(vec3 a, vec3 b)
+{
+    return a.v[0] * b.v[0] + a.v[1] * b.v[1] + a.v[2] * b.v[2];
+}
+
+INLINE vec3 scale3(vec3 a, vfloat factor)
+{
+    FOR_AXES (i)
+        a.v[i] *= factor;
+    return a;
+}
+
+INLINE vec3 along(vec3 origin, vec3 direction, vfloat t)
+{
+    FOR_AXES (i)
+        origin.v[i] = direction.v[i] * t + origin.v[i];
+    return origin;
+}
+
+INLINE vec3 choose3(vmask mask, vec3 yes, vec3 no)
+{
+    FOR_AXES (i)
+        no.v[i] = mask ? yes.v[i] : no.v[i];
+    return no;
+}
+
+#define SPLAT3(array) ((vec3){{(vfloat)((array)[0]), (vfloat)((array)[1]), (vfloat)((array)[2])}})
+#define ROW_TIMES(row, p) ((row)[0] * (p).v[0] + (row)[1] * (p).v[1] + (row)[2] * (p).v[2])
+#define TRANSFORM_VECTOR(m, p) ((vec3){{ROW_TIMES((m)[0], p), ROW_TIMES((m)[1], p), ROW_TIMES((m)[2], p)}})
+#define TRANSFORM_POINT(m, p)                                                                                \
+    ((vec3){{ROW_TIMES((m)[0], p) + (m)[0][3], ROW_TIMES((m)[1], p) + (m)[1][3],                             \
+             ROW_TIMES((m)[2], p) + (m)[2][3]}})
+
+/* 1 - exp(-depth) for depth >= 0, with a relative error under 1e-5 however thin the step is. */
+INLINE vfloat absorbed(vfloat depth)
+{
+    const vfloat exponent = vmin(depth * M_LOG2E_F, 64.0f);
+    const vint whole = to_vint(exponent + 0.5f);
+    const vfloat x = (exponent - to_vfloat(whole)) * M_LN2_F;
+    const vfloat part = x * (1.0f + x * (-0.5f + x * (0.1666667f + x * (-0.0418338f + x * 0.0083572f))));
+    const vfloat power = as_vfloat((127 - whole) << 23);
+    return power * part + (1.0f - power);
+}
+
+/* For x > 0, within 3e-5. */
+INLINE vfloat vlog(vfloat x)
+{
+#if VX_LANES == 1
+    return native_log(x);
+#else
+    const vint exponent = (as_vint(x) - 0x3F3504F3) >> 23; /* Leaves a mantissa from sqrt(1/2) to sqrt(2). */
+    const vfloat mantissa = as_vfloat(as_vint(x) - (exponent << 23));
+    const vfloat s = (mantissa - 1.0f) / (mantissa + 1.0f);
+    return to_vfloat(exponent) * M_LN2_F + s * (2.0f + s * s * (0.6666667f + s * s * 0.408f));
+#endif
+}
+
+/* For x from 0 to 1. */
+INLINE vfloat vpow(vfloat x, float exponent)
+{
+#if VX_LANES == 1
+    return native_exp2(exponent * native_log2(fmax(x, 1e-30f)));
+#else
+    return 1.0f - absorbed(vmax(-exponent * vlog(vmax(x, 1e-30f)), 0.0f));
+#endif
+}

@@ -1,0 +1,166 @@
+/* Which rays a work-item serves, and their saved state. A packet is VX_LANES neighbouring rays. */
+#include "volume/gather.h"
+#include "volume/shared.h"
+
+/* A pass with one layer is a kernel argument. With more it would not fit, and comes in a buffer. */
+#if VX_SLOTS > 1
+#define PASS_SPACE __constant
+#else
+#define PASS_SPACE
+#endif
+
+#define PACKET_WIDTH (VX_LANES == 1 ? 1 : 4)
+#define PACKET_HEIGHT (VX_LANES / PACKET_WIDTH)
+
+/* A user's own rays, as six floats each, and the list of those still at work. Either may be null. */
+typedef struct {
+    __global const float *rays;
+    __global const int *list;
+} ray_source;
+
+typedef struct {
+    vint item; /* In the state and image buffers. */
+    vmask valid;
+    vec3 origin, direction; /* Scene space; the direction has length 1. */
+    vfloat base;            /* How far `origin` is from where the ray really starts. */
+    float scale;            /* Scene units for each unit of the saved state; a power of two. */
+} packet;
+
+typedef struct {
+    vec3 color; /* Premultiplied. */
+    vfloat transmittance, t;
+    vint steps, layer;
+} progress;
+
+typedef struct {
+    vfloat enter, exit;
+} interval;
+
+/* Runs the statement that follows for each packet of this work-item, with its top left ray at (x, y).
+ * On a CPU an item is a tile, whose voxels stay in the cache. Drivers give each core one run of items, so the
+ * tiles are dealt out of order to even the load. */
+#if VX_LANES == 1
+#define FOR_PACKETS(rays, x, y)                                                                              \
+    for (int x = (rays).left + get_global_id(0), y = (rays).top + get_global_id(1), once = 1;                \
+         once && x < (rays).right && y < (rays).bottom; once = 0)
+#else
+INLINE int2 tile_corner(int left, int top, int right)
+{
+    const uint columns = (right - left + VX_TILE - 1) / VX_TILE;
+    const uint tile =
+        (ulong)get_global_id(0) * 2147483647ul % get_global_size(0); /* A prime: a permutation. */
+    return (int2)(left + tile % columns * VX_TILE, top + tile / columns * VX_TILE);
+}
+
+#define FOR_PACKETS(rays, x, y)                                                                              \
+    const int2 corner = tile_corner((rays).left, (rays).top, (rays).right);                                  \
+    for (int y = corner.s1; y < min(corner.s1 + VX_TILE, (rays).bottom); y += PACKET_HEIGHT)                 \
+        for (int x = corner.s0; x < min(corner.s0 + VX_TILE, (rays).right); x += PACKET_WIDTH)
+#endif
+
+#define LANE(vector, lane) ((const float *)&(vector))[lane]
+#define INT_LANE(vector, lane) ((const int *)&(vector))[lane]
+
+/* A scene is at most this far from the origin of scene space. */
+#define SCENE_RADIUS 1.0f
+
+/* Moves each origin up to the scene, so that t keeps its digits. */
+INLINE void load_own_rays(packet *rays, __global const float *table, float4 to_scene)
+{
+    float columns[6][VX_LANES];
+    for (int lane = 0; lane < VX_LANES; lane++)
+        for (int i = 0; i < 6; i++)
+            columns[i][lane] = table[(size_t)INT_LANE(rays->item, lane) * 6 + i];
+    const float shift[3] = {to_scene.x, to_scene.y, to_scene.z};
+    FOR_AXES (i) {
+        rays->origin.v[i] = load_lanes(columns[i]) * to_scene.w + shift[i];
+        rays->direction.v[i] = load_lanes(columns[3 + i]);
+    }
+    rays->base = vmax(-dot3(rays->origin, rays->direction) - SCENE_RADIUS, 0.0f);
+    rays->origin = along(rays->origin, rays->direction, rays->base);
+}
+
+INLINE packet load_packet(PASS_SPACE const vx_rays *set, ray_source source, int left, int top)
+{
+    const vint x = left + LANE_INDEX % PACKET_WIDTH, y = top + LANE_INDEX / PACKET_WIDTH;
+    packet rays = {.scale = source.rays ? set->to_scene[3] : 1.0f};
+    rays.item = (y - set->first_row) * set->width + x;
+    rays.valid = (x < set->right) & (y < set->bottom) & (rays.item < set->count);
+    rays.item = rays.valid ? rays.item : (vint)0;
+    if (source.list) {
+        int items[VX_LANES];
+        for (int lane = 0; lane < VX_LANES; lane++)
+            items[lane] = source.list[INT_LANE(rays.item, lane)];
+        rays.item = load_lanes(items);
+    }
+    if (source.rays) {
+        load_own_rays(&rays, source.rays,
+                      (float4)(set->to_scene[0], set->to_scene[1], set->to_scene[2], set->to_scene[3]));
+        return rays;
+    }
+    PASS_SPACE const vx_camera *camera = &set->camera;
+    const vfloat column = to_vfloat(x), row = to_vfloat(y);
+    FOR_AXES (i) {
+        rays.origin.v[i] = camera->origin[0][i] + column * camera->origin[1][i] + row * camera->origin[2][i];
+        rays.direction.v[i] =
+            camera->direction[0][i] + column * camera->direction[1][i] + row * camera->direction[2][i];
+    }
+    const vfloat length = sqrt(dot3(rays.direction, rays.direction));
+    rays.direction = scale3(rays.direction, 1.0f / length);
+    rays.base = camera->eye_distance * length;
+    return rays;
+}
+
+INLINE interval clip_interval(PASS_SPACE const vx_rays *set, const packet *rays)
+{
+    interval kept = {0.0f, VX_FAR};
+    for (int i = 0; i < set->clip_count; i++) {
+        const vfloat height = ROW_TIMES(set->clip[i], rays->origin) + set->clip[i][3];
+        const vfloat climb = ROW_TIMES(set->clip[i], rays->direction);
+        const vfloat crossing = -height / climb;
+        kept.enter = climb > 0.0f ? vmax(crossing, kept.enter) : kept.enter;
+        kept.exit = climb < 0.0f ? vmin(crossing, kept.exit) : kept.exit;
+        kept.exit = (climb == 0.0f) & (height < 0.0f) ? (vfloat)-VX_FAR : kept.exit;
+    }
+    return kept;
+}
+
+INLINE progress load_progress(__global const vx_ray_state *states, bool fresh, const packet *rays)
+{
+    progress state = {
+        .color = {{0.0f, 0.0f, 0.0f}}, .transmittance = 1.0f, .t = 0.0f, .steps = 0, .layer = 0};
+    if (fresh)
+        return state;
+    vfloat words[8];
+    gather_float4((__global const float *)states, 2 * as_vuint(rays->item), words);
+    gather_float4((__global const float *)states + 4, 2 * as_vuint(rays->item), words + 4);
+    return (progress){{{words[0], words[1], words[2]}},
+                      words[3],
+                      (words[4] * rays->scale - rays->base) + words[5] * rays->scale,
+                      as_vint(words[6]),
+                      as_vint(words[7])};
+}
+
+INLINE void store_progress(__global vx_ray_state *states, const packet *rays, vmask changed, progress state)
+{
+    const vfloat words[8] = {state.color.v[0],       state.color.v[1],         state.color.v[2],
+                             state.transmittance,    rays->base / rays->scale, state.t / rays->scale,
+                             as_vfloat(state.steps), as_vfloat(state.layer)};
+    const vint item = changed & rays->valid ? rays->item : (vint)-1;
+    for (int lane = 0; lane < VX_LANES; lane++) {
+        if (INT_LANE(item, lane) < 0)
+            continue;
+        __global float4 *halves = (__global float4 *)(states + INT_LANE(item, lane));
+        FOR_EACH (i, 2)
+            halves[i] = (float4)(LANE(words[4 * i], lane), LANE(words[4 * i + 1], lane),
+                                 LANE(words[4 * i + 2], lane), LANE(words[4 * i + 3], lane));
+    }
+}
+
+/* How far each ray may go before its next surface. */
+INLINE vfloat load_stop(__global const vx_fragment *fragments, const packet *rays)
+{
+    return fragments ? gather_float(&fragments->t,
+                                    as_vuint(rays->item) * (uint)(sizeof(vx_fragment) / sizeof(float)))
+                     : (vfloat)VX_FAR;
+}

@@ -1,0 +1,221 @@
+/* Values and gradients between voxels. Positions are in index space, and edge values extend outwards. */
+#include "volume/voxels.h"
+
+#define USES(wanted, interpolation)                                                                          \
+    (VX_INTERPOLATIONS == 1 << (wanted) || ((VX_INTERPOLATIONS >> (wanted)&1) && (interpolation) == (wanted)))
+
+/* The eight voxels around a position, x fastest, where the first is, and the place between them. */
+typedef struct {
+    vfloat value[8];
+    vec3 first, fraction;
+} corners;
+
+INLINE vuint voxel_index(const brick *from, vint x, vint y, vint z)
+{
+    return as_vuint(x) + as_vuint(y) * (uint)from->shape.row_stride +
+           as_vuint(z) * (uint)from->shape.slice_stride + from->shape.origin;
+}
+
+INLINE corners load_corners(const brick *from, vec3 position)
+{
+    const vx_brick_shape *shape = &from->shape;
+    corners around;
+    vint low[3];
+    FOR_AXES (i) {
+        const vfloat inside = vclamp(position.v[i], (float)shape->first[i], (float)shape->last[i]);
+        low[i] = to_vint(inside);
+        if (i > 0) /* Along x the row's halo is the neighbour. */
+            low[i] = imin(low[i], max(shape->last[i] - 1, shape->first[i]));
+        around.first.v[i] = to_vfloat(low[i]);
+        around.fraction.v[i] = inside - around.first.v[i];
+    }
+    const vuint index = voxel_index(from, low[0], low[1], low[2]);
+    FOR_EACH (row, 4)
+        load_row(from, index, row % 2 * shape->row_stride + row / 2 * shape->slice_stride, 2,
+                 around.value + 2 * row);
+    return around;
+}
+
+INLINE vfloat blend_corners(const vfloat *value, vec3 f)
+{
+    const vfloat near = lerp(lerp(value[0], value[1], f.v[0]), lerp(value[2], value[3], f.v[0]), f.v[1]);
+    const vfloat far = lerp(lerp(value[4], value[5], f.v[0]), lerp(value[6], value[7], f.v[0]), f.v[1]);
+    return lerp(near, far, f.v[2]);
+}
+
+INLINE vfloat nearest_corner(const vfloat *value, vec3 f)
+{
+    vfloat rows[4];
+    FOR_EACH (i, 4)
+        rows[i] = f.v[0] >= 0.5f ? value[2 * i + 1] : value[2 * i];
+    return f.v[2] >= 0.5f ? (f.v[1] >= 0.5f ? rows[3] : rows[2]) : (f.v[1] >= 0.5f ? rows[1] : rows[0]);
+}
+
+/* The weights of the corners that are not holes, scaled to sum to 1. NaN inside a hole's own cube. */
+INLINE vfloat blend_around_holes(const vfloat *value, vec3 f)
+{
+    const vfloat own = nearest_corner(value, f);
+    vfloat known[8], weight[8];
+    FOR_EACH (i, 8) {
+        known[i] = is_nan(value[i]) ? (vfloat)0.0f : value[i] - own;
+        weight[i] = is_nan(value[i]) ? (vfloat)0.0f : (vfloat)1.0f;
+    }
+    return own + vdivide(blend_corners(known, f), blend_corners(weight, f));
+}
+
+INLINE vfloat sample_linear(const brick *from, vec3 position)
+{
+    const corners around = load_corners(from, position);
+    const vfloat value = blend_corners(around.value, around.fraction);
+    if (MAY_HAVE_HOLES(from->shape.type) && vany(is_nan(value)))
+        return is_nan(value) ? blend_around_holes(around.value, around.fraction) : value;
+    return value;
+}
+
+INLINE vfloat sample_nearest(const brick *from, vec3 position)
+{
+    vint voxel[3];
+    FOR_AXES (i)
+        voxel[i] =
+            to_vint(vclamp(position.v[i], (float)from->shape.first[i], (float)from->shape.last[i]) + 0.5f);
+    vfloat value;
+    load_row(from, voxel_index(from, voxel[0], voxel[1], voxel[2]), 0, 1, &value);
+    return value;
+}
+
+/* Always one of the eight labels, so none is invented. */
+INLINE vfloat sample_label(const brick *from, vec3 position)
+{
+    const corners around = load_corners(from, position);
+    vmask mixed = NO_LANES;
+#pragma unroll
+    for (int i = 1; i < 8; i++)
+        mixed |= around.value[i] != around.value[0];
+    if (!vany(mixed))
+        return around.value[0];
+
+    vfloat weight[8];
+    FOR_EACH (i, 8) {
+        weight[i] = 1.0f;
+        FOR_AXES (axis)
+            weight[i] *= i >> axis & 1 ? around.fraction.v[axis] : 1.0f - around.fraction.v[axis];
+    }
+    /* A label's first corner collects the weight of all its others. */
+    vfloat best = 0.0f, best_weight = -1.0f;
+    FOR_EACH (i, 8) {
+        vfloat total = weight[i];
+#pragma unroll
+        for (int j = i + 1; j < 8; j++)
+            total += around.value[j] == around.value[i] ? weight[j] : (vfloat)0.0f;
+        best = total > best_weight ? around.value[i] : best;
+        best_weight = vmax(total, best_weight);
+    }
+    return best;
+}
+
+/* The 4x4x4 voxels around a position, as the indices of their rows. */
+typedef struct {
+    vuint y[4], z[4]; /* Row (j, k) starts at y[j] + z[k]. */
+    vec3 fraction;
+} neighbourhood;
+
+INLINE neighbourhood locate_neighbours(const brick *from, vec3 position)
+{
+    const vx_brick_shape *shape = &from->shape;
+    neighbourhood around;
+    vint low[3];
+    FOR_AXES (i) {
+        const vfloat inside = vclamp(position.v[i], shape->first[i] - 0.5f, shape->last[i] + 0.5f);
+        low[i] = to_vint(inside + 1.0f) - 1;
+        around.fraction.v[i] = inside - to_vfloat(low[i]);
+    }
+    FOR_EACH (i, 4) {
+        around.y[i] =
+            voxel_index(from, low[0] - 1, iclamp(low[1] + i - 1, shape->first[1], shape->last[1]), 0);
+        around.z[i] =
+            as_vuint(iclamp(low[2] + i - 1, shape->first[2], shape->last[2])) * (uint)shape->slice_stride;
+    }
+    return around;
+}
+
+INLINE vfloat catmull_rom(const vfloat *p, vfloat f)
+{
+    const vfloat before = p[1] - p[0], change = p[2] - p[1], after = p[3] - p[2];
+    return p[1] + f * (change + 0.5f * (1.0f - f) * lerp(before - change, change - after, f));
+}
+
+/* Beside a hole it falls back on linear interpolation. */
+INLINE vfloat sample_cubic(const brick *from, vec3 position)
+{
+    const neighbourhood around = locate_neighbours(from, position);
+    vfloat slices[4];
+    for (int k = 0; k < 4; k++) {
+        vfloat rows[4];
+        FOR_EACH (j, 4) {
+            vfloat row[4];
+            load_row(from, around.y[j] + around.z[k], 0, 4, row);
+            rows[j] = catmull_rom(row, around.fraction.v[0]);
+        }
+        slices[k] = catmull_rom(rows, around.fraction.v[1]);
+    }
+    const vfloat value = catmull_rom(slices, around.fraction.v[2]);
+    if (MAY_HAVE_HOLES(from->shape.type) && vany(is_nan(value)))
+        return is_nan(value) ? sample_linear(from, position) : value;
+    return value;
+}
+
+INLINE vfloat sample_value(const brick *from, int interpolation, vec3 position)
+{
+    if (USES(VX_NEAREST, interpolation))
+        return sample_nearest(from, position);
+    if (USES(VX_CUBIC, interpolation))
+        return sample_cubic(from, position);
+    if (USES(VX_SMOOTH_LABELS, interpolation))
+        return sample_label(from, position);
+    return sample_linear(from, position);
+}
+
+/* For a gradient, a hole takes the sample's own value, and labels become 1 where they are the sample's own.
+ */
+INLINE void load_slope_row(const brick *from, vuint index, int shift, int count, bool is_label, vfloat own,
+                           vfloat *values)
+{
+    load_row(from, index, shift, count, values);
+    FOR_EACH (i, count) {
+        if (MAY_HAVE_HOLES(from->shape.type))
+            values[i] = is_nan(values[i]) ? own : values[i];
+        if (is_label)
+            values[i] = values[i] == own ? (vfloat)1.0f : (vfloat)0.0f;
+    }
+}
+
+/* The trilinear field one voxel ahead minus one voxel behind, on each axis: twice the gradient.
+ * It is exactly 0 where the voxels are equal. `own` is the value at the position. */
+INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, vfloat own)
+{
+    const neighbourhood around = locate_neighbours(from, position);
+    const vec3 f = around.fraction;
+    vfloat across[2][2], middle[4][4];
+    FOR_EACH (k, 4) {
+        FOR_EACH (j, 4) {
+            const int outer = (j == 0 || j == 3) + (k == 0 || k == 3);
+            vfloat row[4];
+            if (outer == 0) {
+                load_slope_row(from, around.y[j] + around.z[k], 0, 4, is_label, own, row);
+                across[k - 1][j - 1] = lerp(row[2] - row[0], row[3] - row[1], f.v[0]);
+                middle[k][j] = lerp(row[1], row[2], f.v[0]);
+            } else if (outer == 1) {
+                load_slope_row(from, around.y[j] + around.z[k], 1, 2, is_label, own, row);
+                middle[k][j] = lerp(row[0], row[1], f.v[0]);
+            }
+        }
+    }
+    vec3 change;
+    change.v[0] =
+        lerp(lerp(across[0][0], across[0][1], f.v[1]), lerp(across[1][0], across[1][1], f.v[1]), f.v[2]);
+    change.v[1] = lerp(lerp(middle[1][2] - middle[1][0], middle[1][3] - middle[1][1], f.v[1]),
+                       lerp(middle[2][2] - middle[2][0], middle[2][3] - middle[2][1], f.v[1]), f.v[2]);
+    change.v[2] = lerp(lerp(middle[2][1] - middle[0][1], middle[3][1] - middle[1][1], f.v[2]),
+                       lerp(middle[2][2] - middle[0][2], middle[3][2] - middle[1][2], f.v[2]), f.v[1]);
+    return change;
+}

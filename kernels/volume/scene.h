@@ -1,0 +1,86 @@
+/* The arguments that every kernel over a scene's layers begins with. VX_SLOTS is the most layers it takes. */
+#include "volume/transfer.h"
+#include "volume/walk.h"
+
+typedef struct {
+    vx_pass pass;
+    vx_layer layers[VX_SLOTS];
+} scene;
+
+/* clang-format off */
+#if VX_SLOTS == 1
+#define EACH_SLOT(F) F(0)
+#elif VX_SLOTS == 2
+#define EACH_SLOT(F) F(0) F(1)
+#elif VX_SLOTS == 8
+#define EACH_SLOT(F) F(0) F(1) F(2) F(3) F(4) F(5) F(6) F(7)
+#else
+#define EACH_SLOT(F) F(0) F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15) \
+    F(16) F(17) F(18) F(19) F(20) F(21) F(22) F(23) F(24) F(25) F(26) F(27) F(28) F(29) F(30) F(31)
+#endif
+/* clang-format on */
+
+/* `cells` is the step map, or the cell statistics for a projection. */
+typedef struct {
+    __global const uchar *voxels, *cells;
+    __global const float *transfer;
+} layer_buffers;
+
+#define SLOT_PARAMETERS(i)                                                                                   \
+    __global const uchar *restrict voxels##i, __global const uchar *restrict cells##i,                       \
+        __global const float *restrict transfer##i,
+#define SLOT_BUFFERS(i) {voxels##i, cells##i, transfer##i},
+
+#if VX_SLOTS == 1
+#define SCENE_ARGUMENT scene scene_argument
+#define SCENE_POINTER (&scene_argument)
+#define FOR_LAYERS(world, i) for (int i = 0; i < 1; i++)
+#else
+#define SCENE_ARGUMENT __constant scene *scene_argument
+#define SCENE_POINTER scene_argument
+#define FOR_LAYERS(world, i) _Pragma("unroll 1") for (int i = 0; i < (world)->pass.layer_count; i++)
+#endif
+
+#define SCENE_PARAMETERS                                                                                     \
+    EACH_SLOT(SLOT_PARAMETERS)                                                                               \
+    SCENE_ARGUMENT, __global const float *restrict own_rays, __global const int *restrict ray_list,          \
+        __global vx_ray_state *restrict states, __global vx_fragment *restrict fragments,                    \
+        __global const uchar *restrict light_grid
+
+#define UNPACK_SCENE(world, buffers, source)                                                                 \
+    PASS_SPACE const scene *world = SCENE_POINTER;                                                           \
+    const layer_buffers buffers[VX_SLOTS] = {EACH_SLOT(SLOT_BUFFERS)};                                       \
+    const ray_source source = {own_rays, ray_list}
+
+/* The part of each ray that a launch covers, and where each layer is along it. */
+typedef struct {
+    interval whole; /* Within the layers' boxes and the clipping planes, up to the next surface. */
+    interval here;  /* What is left of that in this launch's region. */
+    vmask ready;    /* It has work here, and none before. */
+} course;
+
+INLINE course plan_course(PASS_SPACE const scene *world, const packet *rays, const progress *state,
+                          vfloat stop, walk *walks)
+{
+    interval boxes = {VX_FAR, -VX_FAR}, region = {-VX_FAR, VX_FAR};
+    FOR_LAYERS (world, i) {
+        walks[i] = begin_walk(&world->layers[i], rays);
+        const interval inside = walks[i].inside;
+        const vmask hit = inside.enter < inside.exit;
+        boxes.enter = hit ? vmin(inside.enter, boxes.enter) : boxes.enter;
+        boxes.exit = hit ? vmax(inside.exit, boxes.exit) : boxes.exit;
+        region =
+            (interval){vmax(walks[i].region.enter, region.enter), vmin(walks[i].region.exit, region.exit)};
+    }
+    const interval kept = clip_interval(&world->pass.rays, rays);
+    course plan;
+    plan.whole = (interval){vmax(boxes.enter, kept.enter), vmin(vmin(boxes.exit, kept.exit), stop)};
+    const vfloat from = vmax(state->t, plan.whole.enter);
+    plan.here = (interval){vmax(from, region.enter), vmin(plan.whole.exit, region.exit)};
+    plan.ready = rays->valid & (plan.here.enter < plan.here.exit) &
+                 (state->transmittance >= world->pass.stop_transmittance) &
+                 (state->steps < world->pass.max_steps);
+    if (!world->pass.in_order)
+        plan.ready &= from >= region.enter - 1e-6f;
+    return plan;
+}

@@ -1,0 +1,154 @@
+/* What is kept about a brick's cells whatever the transfer function, and the way back to its voxels. */
+#include "volume/voxels.h"
+
+/* The runs of one work-item cover these cells and the voxel that ends the last. */
+#define CELLS_PER_ITEM (VX_LANES == 1 ? 1 : VX_LANES - 1)
+
+INLINE void store_statistic(__global uchar *bytes, int type, uint index, float value)
+{
+    if (MAY_HAVE_HOLES(type))
+        ((__global float *)bytes)[index] = value;
+    else if (IS_TYPE(type, VX_VOXEL_U8))
+        bytes[index] = (int)value;
+    else
+        ((__global ushort *)bytes)[index] = (int)value;
+}
+
+INLINE uint row_start(const vx_brick_shape *shape, int y, int z)
+{
+    return shape->origin + (uint)min(max(y, shape->first[1]), shape->last[1]) * shape->row_stride +
+           (uint)min(max(z, shape->first[2]), shape->last[2]) * shape->slice_stride;
+}
+
+/* For each cell: the lowest and highest voxel that linear interpolation uses, and the roughness, which is
+ * half the largest second difference along an axis, rounded up. A hole within reach makes the roughness
+ * infinite; a cell of holes alone has its lowest above its highest. With VX_MARGIN 1 the range covers cubic
+ * interpolation's voxels, but not its overshoot. */
+__kernel void measure_cells(__global const uchar *restrict voxels, vx_brick_shape shape,
+                            __global uchar *restrict statistics)
+{
+    const int first_cell = get_global_id(0) * CELLS_PER_ITEM, cell_y = get_global_id(1),
+              cell_z = get_global_id(2);
+    if (first_cell >= shape.cell_count[0] || cell_y >= shape.cell_count[1])
+        return;
+    const int cells = min(CELLS_PER_ITEM, shape.cell_count[0] - first_cell);
+    const int left = (shape.first_cell[0] + first_cell) * VX_CELL - 1;
+    const int top = (shape.first_cell[1] + cell_y) * VX_CELL - 1,
+              front = (shape.first_cell[2] + cell_z) * VX_CELL - 1;
+
+    float columns[3][(CELLS_PER_ITEM * VX_CELL + VX_LANES) / VX_LANES * VX_LANES];
+    for (int x = 0; x <= cells * VX_CELL && left + x <= shape.last[0] + 1; x += VX_LANES) {
+        vfloat lowest = INFINITY, highest = -INFINITY, bend = 0.0f, sum = 0.0f;
+#define LOAD(dx, y, z) load_run(voxels, shape.type, row_start(&shape, y, z) + left + x + (dx))
+        for (int z = front - VX_MARGIN; z <= front + VX_CELL + VX_MARGIN; z++) {
+            vfloat above = LOAD(0, top - VX_MARGIN - 1, z), value = LOAD(0, top - VX_MARGIN, z);
+#pragma unroll
+            for (int y = top - VX_MARGIN; y <= top + VX_CELL + VX_MARGIN; y++) {
+                const vfloat below = LOAD(0, y + 1, z), before = LOAD(-1, y, z), after = LOAD(1, y, z);
+                const vfloat pairs[3] = {before + after, above + below,
+                                         LOAD(0, y, z - 1) + LOAD(0, y, z + 1)};
+                FOR_AXES (i)
+                    bend = vmax(vabs(0.5f * pairs[i] - value), bend);
+                lowest = vmin(value, lowest), highest = vmax(value, highest);
+                if (VX_MARGIN)
+                    lowest = vmin(before, vmin(after, lowest)), highest = vmax(before, vmax(after, highest));
+                if (MAY_HAVE_HOLES(shape.type))
+                    sum += value;
+                above = value, value = below;
+            }
+        }
+        store_lanes(lowest, columns[LOWEST] + x);
+        store_lanes(highest, columns[HIGHEST] + x);
+        store_lanes(is_nan(sum) ? (vfloat)INFINITY : bend, columns[ROUGHNESS] + x);
+    }
+
+    const uint index = first_cell + cell_y * shape.cell_row_stride + cell_z * shape.cell_slice_stride;
+    for (int cell = 0; cell < cells; cell++) {
+        float lowest = INFINITY, highest = -INFINITY, bend = 0.0f;
+#pragma unroll
+        for (int i = 0; i <= VX_CELL; i++) {
+            const int x = min(cell * VX_CELL + i, shape.last[0] - left);
+            lowest = columns[LOWEST][x] < lowest ? columns[LOWEST][x] : lowest;
+            highest = columns[HIGHEST][x] > highest ? columns[HIGHEST][x] : highest;
+            bend = columns[ROUGHNESS][x] > bend ? columns[ROUGHNESS][x] : bend;
+        }
+        store_statistic(statistics, shape.type, index + cell + LOWEST * shape.cell_plane, lowest);
+        store_statistic(statistics, shape.type, index + cell + HIGHEST * shape.cell_plane, highest);
+        store_statistic(statistics, shape.type, index + cell + ROUGHNESS * shape.cell_plane,
+                        MAY_HAVE_HOLES(shape.type) ? bend : bend + 0.5f);
+    }
+}
+
+INLINE float load_statistic(__global const uchar *bytes, int type, uint index)
+{
+    if (MAY_HAVE_HOLES(type))
+        return ((__global const float *)bytes)[index];
+    return IS_TYPE(type, VX_VOXEL_U8) ? bytes[index] : ((__global const ushort *)bytes)[index];
+}
+
+/* The lowest and highest of each block's cells in this brick, in two planes after the cells' own. */
+__kernel void measure_blocks(vx_brick_shape shape, __global uchar *statistics)
+{
+    int first[3], end[3];
+    FOR_AXES (i) {
+        const int block = (shape.first_cell[i] >> VX_BLOCK_SHIFT) + get_global_id(i);
+        first[i] = max((block << VX_BLOCK_SHIFT) - shape.first_cell[i], 0);
+        end[i] = min((block + 1 << VX_BLOCK_SHIFT) - shape.first_cell[i], shape.cell_count[i]);
+    }
+    if (first[0] >= end[0] || first[1] >= end[1])
+        return;
+    float lowest = INFINITY, highest = -INFINITY;
+    for (int z = first[2]; z < end[2]; z++)
+        for (int y = first[1]; y < end[1]; y++)
+            for (int x = first[0]; x < end[0]; x++) {
+                const uint cell = x + y * shape.cell_row_stride + z * shape.cell_slice_stride;
+                const float low = load_statistic(statistics, shape.type, cell + LOWEST * shape.cell_plane);
+                const float high = load_statistic(statistics, shape.type, cell + HIGHEST * shape.cell_plane);
+                lowest = low < lowest ? low : lowest, highest = high > highest ? high : highest;
+            }
+    const uint block = 3 * shape.cell_plane + get_global_id(0) + get_global_id(1) * shape.block_row_stride +
+                       get_global_id(2) * shape.block_slice_stride;
+    store_statistic(statistics, shape.type, block + LOWEST * shape.block_plane, lowest);
+    store_statistic(statistics, shape.type, block + HIGHEST * shape.block_plane, highest);
+}
+
+#if VX_TYPES == 1 << VX_VOXEL_U8
+typedef uchar stored;
+#elif VX_TYPES == 1 << VX_VOXEL_F32
+typedef uint stored;
+#else
+typedef ushort stored;
+#endif
+
+/* Copies the voxels that this brick holds of some boxes of one size, given by their first voxels, to a packed
+ * array of boxes. A work-item serves one row. */
+__kernel void copy_boxes(__global const stored *restrict voxels, vx_brick_shape shape,
+                         __global const int *restrict corners, int4 size, __global stored *restrict boxes)
+{
+    const size_t row = get_global_id(0), box = row / size.y / size.z;
+    if (box >= size.w)
+        return;
+    const int x = corners[3 * box], y = corners[3 * box + 1] + row % size.y,
+              z = corners[3 * box + 2] + row / size.y % size.z;
+    if (y < shape.first[1] || y > shape.last[1] || z < shape.first[2] || z > shape.last[2])
+        return;
+    __global const stored *from = voxels + (row_start(&shape, y, z) + shape.first[0]);
+    for (int i = max(x, shape.first[0]); i <= min(x + size.x - 1, shape.last[0]); i++)
+        boxes[row * size.x + (i - x)] = from[i - shape.first[0]];
+}
+
+/* Lays out float voxels that another engine made on the device as a brick, with infinities as holes. */
+__kernel void adopt_rows(__global const float *restrict packed, int4 size, vx_brick_shape shape,
+                         __global float *restrict voxels)
+{
+    const size_t row = get_global_id(0);
+    const int rows = shape.last[1] - shape.first[1] + 1, y = shape.first[1] + row % rows,
+              z = shape.first[2] + row / rows;
+    if (z > shape.last[2])
+        return;
+    __global const float *from = packed + ((size_t)z * size.y + y) * size.x;
+    for (int x = shape.first[0] - VX_ROW_HALO; x <= shape.last[0] + VX_ROW_HALO; x++) {
+        const float value = from[min(max(x, shape.first[0]), shape.last[0])];
+        voxels[row_start(&shape, y, z) + x] = value - value == 0.0f ? value : NAN;
+    }
+}

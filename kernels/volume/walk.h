@@ -1,0 +1,110 @@
+/* A ray's way through one layer's grid.
+ *
+ * Steps end on planes of the grid, and every plane's t comes from one formula in the coordinates of the whole
+ * volume. The next step so depends on t alone, never on where a pass or a brick began.
+ *
+ * The walk counts half voxels from index -1, with each axis mirrored so that the ray always climbs. */
+#include "volume/ray.h"
+#include "volume/sample.h"
+
+typedef struct {
+    vec3 origin, direction;           /* Index space. */
+    vfloat speed;                     /* Voxels for each unit of t. */
+    vec3 start, climb, inverse_climb; /* Mirrored half voxels. */
+    vec3 nudged_start; /* A little ahead, so that a point on a plane belongs to what follows. */
+    vint mirror[3];    /* XOR takes a mirrored half voxel to the real one. */
+    interval inside;   /* The volume. */
+    interval region;   /* The brick's share of space. */
+} walk;
+
+/* The low bits that half voxels share within one step of the walk. */
+#define HALF_VOXEL_BITS 0
+#define VOXEL_BITS 1
+#define CELL_BITS 7
+#define BLOCK_BITS 31
+
+INLINE vfloat plane_time(const walk *way, int axis, vfloat plane)
+{
+    return (plane - way->start.v[axis]) * way->inverse_climb.v[axis];
+}
+
+INLINE void narrow(interval *span, const walk *way, int axis, vmask falls, float span_end, float low,
+                   float high)
+{
+    low = 2.0f * (low + 1.0f), high = 2.0f * (high + 1.0f);
+    span->enter = vmax(plane_time(way, axis, falls ? (vfloat)(span_end - high) : (vfloat)low), span->enter);
+    span->exit = vmin(plane_time(way, axis, falls ? (vfloat)(span_end - low) : (vfloat)high), span->exit);
+}
+
+INLINE walk begin_walk(PASS_SPACE const vx_layer *layer, const packet *rays)
+{
+    walk way = {.origin = TRANSFORM_POINT(layer->to_index, rays->origin),
+                .direction = TRANSFORM_VECTOR(layer->to_index, rays->direction),
+                .inside = {-VX_FAR, VX_FAR},
+                .region = {-VX_FAR, VX_FAR}};
+    way.speed = vsqrt(dot3(way.direction, way.direction));
+    FOR_AXES (i) {
+        const int span_end =
+            max(32, 1 << (32 - clz(2 * layer->size[i] + 1))); /* A power of two past the end. */
+        const vfloat rate = 2.0f * vabs(way.direction.v[i]);
+        const vmask level = rate < 1e-6f * way.speed, falls = (way.direction.v[i] < 0.0f) & !level;
+        vfloat halves = 2.0f * (way.origin.v[i] + 1.0f);
+        /* Well above the rounding of a position, which grows with the distance from the scene's edge. */
+        const vfloat nudge = 0x1p-20f * (span_end + vabs(halves)) + 0x1p-13f;
+        /* A ray that runs along a plane of the grid, but for rounding, is put exactly on it. */
+        const vfloat plane = to_vfloat(to_vint(vclamp(halves, 0.0f, (float)span_end) + 0.5f));
+        halves = level & (vabs(halves - plane) < nudge) ? plane : halves;
+        way.origin.v[i] = level ? 0.5f * halves - 1.0f : way.origin.v[i];
+        way.direction.v[i] = level ? (vfloat)0.0f : way.direction.v[i];
+        way.mirror[i] = falls ? (vint)(span_end - 1) : (vint)0;
+        way.start.v[i] = falls ? span_end - halves : halves;
+        way.climb.v[i] = level ? (vfloat)0.0f : rate;
+        way.inverse_climb.v[i] = level ? (vfloat)1e18f : 1.0f / rate;
+        way.nudged_start.v[i] = way.start.v[i] + (level ? (vfloat)0.0f : nudge);
+        narrow(&way.inside, &way, i, falls, span_end, -0.5f, layer->size[i] - 0.5f);
+        narrow(&way.region, &way, i, falls, span_end, layer->region_low[i], layer->region_high[i]);
+    }
+    return way;
+}
+
+/* The mirrored half voxel that a ray is entering. */
+typedef struct {
+    vint v[3];
+} spot;
+
+INLINE spot find_spot(const walk *way, vfloat t)
+{
+    spot here;
+    FOR_AXES (i)
+        here.v[i] = to_vint(way->climb.v[i] * t + way->nudged_start.v[i]);
+    return here;
+}
+
+INLINE vint cell_along(const walk *way, const vx_brick_shape *shape, spot here, int axis)
+{
+    return iclamp(((here.v[axis] ^ way->mirror[axis]) >> 3) - shape->first_cell[axis], 0,
+                  shape->cell_count[axis] - 1);
+}
+
+INLINE vuint cell_index(const walk *way, const vx_brick_shape *shape, spot here)
+{
+    return as_vuint(cell_along(way, shape, here, 0) +
+                    cell_along(way, shape, here, 1) * shape->cell_row_stride +
+                    cell_along(way, shape, here, 2) * shape->cell_slice_stride);
+}
+
+/* When the ray leaves the aligned box of half voxels that share all but `bits`, grown by `beyond` of them.
+ * `shift` is 1 for boxes that end on voxel faces, else 0. */
+INLINE vfloat exit_time(const walk *way, spot here, vint bits, vint beyond, int shift)
+{
+    vfloat exit = VX_FAR;
+    FOR_AXES (i)
+        exit = vmin(plane_time(way, i, to_vfloat((here.v[i] + shift | bits) + beyond + (1 - shift))), exit);
+    return exit;
+}
+
+/* The next float after a positive t, at least: a step always makes progress. */
+INLINE vfloat advance_past(vfloat t, vfloat wanted)
+{
+    return vmax(wanted, t * (1.0f + 0x1p-22f) + 1e-9f);
+}

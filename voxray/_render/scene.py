@@ -1,0 +1,258 @@
+"""Turns what users pass as a scene into the core's description of it."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _checks, _core, _devices
+from .._camera import unit_vector
+from .._devices import DeviceLike, Team
+from .._lighting import Lighting
+from .._transfer import TransferFunction, presets
+from .._transfer.auto import look_of
+from .._volume import Labels, Volume, foreign
+from .._volume.source import Source
+from .._volume.volume import box_corners, place
+
+TransferLike: TypeAlias = TransferFunction | str | None
+
+MAX_LAYERS = 32
+MAX_CLIP_PLANES = 12
+SHORTEST_STEP = 1e-3
+# The core's VX_MODE_* and interpolations, by position.
+MODES = ("composite", "max", "min", "mean", "sum", "iso", "slice")
+INTERPOLATIONS = ("linear", "nearest", "cubic")
+_NEAREST, _SMOOTH_LABELS = 1, 3
+# Green and magenta come first, since most colour-blind readers can tell them apart.
+_CHANNEL_COLORS = (
+    (0, 1, 0),
+    (1, 0, 1),
+    (0, 0.6, 1),
+    (1, 0.8, 0),
+    (1, 0.15, 0.1),
+    (0, 1, 0.9),
+    (0.6, 0.4, 1),
+    (1, 1, 1),
+)
+
+# Tests switch this off, to show that skipping changes no pixel.
+skip_empty_space = True
+
+
+def _check_tf(tf: object) -> None:
+    if tf is not None and not isinstance(tf, TransferFunction | str):
+        raise TypeError(f"tf must be a TransferFunction, a preset's name or None, got {_checks.describe(tf)}")
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A volume, or a plain array, with its own transfer function."""
+
+    volume: Any
+    tf: TransferLike = None
+
+    def __post_init__(self) -> None:
+        _check_tf(self.tf)
+        if isinstance(self.volume, Labels | Layer):
+            raise TypeError(f"volume must be a Volume or an array, got {type(self.volume).__name__}")
+
+
+def _items_of(scene: object) -> list[Any]:
+    if not isinstance(scene, list | tuple) or (scene and isinstance(scene[0], list | tuple)):
+        return [scene]
+    if not 0 < len(scene) <= MAX_LAYERS:
+        raise ValueError(f"scene must hold 1 to {MAX_LAYERS} layers, got {len(scene)}")
+    return list(scene)
+
+
+def _holder(item: Any) -> Any:
+    """The Volume, or the plain array, behind an item of a scene."""
+    return item.volume if isinstance(item, Layer) else item._volume if isinstance(item, Labels) else item
+
+
+def _corners(item: Any) -> NDArray[np.float64]:
+    holder = _holder(item)
+    if isinstance(holder, Volume):
+        return holder._corners
+    if hasattr(holder, "bounds"):
+        low, high = np.asarray(holder.bounds, np.float64)
+        return np.asarray(np.where(np.indices((2, 2, 2)).reshape(3, 8).T, high, low), np.float64)
+    image = foreign.unwrap(holder)
+    return box_corners(
+        Source(image.data if image else holder, "scene").shape, place(None, image.affine if image else None)
+    )
+
+
+def corners_of(scene: Any) -> NDArray[np.float64]:
+    """World points around everything in a scene. Nothing is uploaded."""
+    items = [entry.volume for entry in scene.entries] if isinstance(scene, Scene) else _items_of(scene)
+    return _corners(items[0]) if len(items) == 1 else np.concatenate([_corners(item) for item in items])
+
+
+def holds_devices(scene: Any) -> bool:
+    return any(isinstance(_holder(item), Volume) for item in _items_of(scene))
+
+
+def _common_team(holders: Sequence[Any], device: DeviceLike) -> Team:
+    teams = [holder._team for holder in holders if isinstance(holder, Volume)]
+    if device is not None or not teams:
+        teams.insert(0, _devices.team(device))
+    for other in teams[1:]:
+        if other != teams[0]:
+            first, second = (
+                " and ".join(f"{d.name} (#{d._index})" for d in team) for team in (teams[0], other)
+            )
+            raise ValueError(
+                f"everything in a scene must be on the same device, got {first} against {second}; "
+                "give each object the same device= when you make it"
+            )
+    return teams[0]
+
+
+def as_volume(data: Any, device: DeviceLike, argument: str) -> Volume:
+    """A plain array is borrowed, and must outlive the result."""
+    data = data.volume if isinstance(data, Layer) else data
+    if isinstance(data, str | os.PathLike):
+        raise TypeError(
+            f"{argument} must be an array or a Volume, got the path {str(data)!r}; read it with voxray.load"
+        )
+    if isinstance(data, Volume):
+        if device is not None:
+            _common_team([data], device)
+        return data
+    return Volume._borrow(data, _devices.team(device), argument)
+
+
+class Entry(NamedTuple):
+    item: Any  # As the user gave it.
+    volume: Volume
+    tf: TransferFunction | None  # None for labels, and where the choice is left to the mode.
+    color: tuple[float, ...] | None  # Tells several bare volumes apart.
+
+
+def _default_tf(entry: Entry, flat: bool) -> TransferFunction:
+    look = look_of(entry.volume)
+    if flat:
+        window = look.positive_window if look.logarithmic else look.window
+        return TransferFunction(entry.color, range=window, scale="log" if look.logarithmic else "linear")
+    if entry.color is None:
+        return look.solid
+    # A channel is kept translucent, so that the others show through it.
+    peak = max(alpha for _, alpha in look.solid.opacity)
+    gain = min(1.0, 25 / math.hypot(*entry.volume.shape) / (peak or 1))
+    return look.solid.replace(
+        color=entry.color, opacity=[(v, alpha * gain) for v, alpha in look.solid.opacity]
+    )
+
+
+def _compile(entry: Entry, mode: str, isovalue: float | None, is_bottom: bool) -> _core.Handle:
+    volume, flat = entry.volume, mode not in ("composite", "iso")
+    tf = entry.tf
+    if mode == "iso":
+        isovalue = look_of(volume).threshold if isovalue is None else isovalue
+        tf = tf or TransferFunction(entry.color or (0.95, 0.85, 0.72), 1.0)
+    tf = tf or _default_tf(entry, flat)
+    points = tf._points(volume, flat)
+    if mode == "slice" and is_bottom and np.ptp(points[:, 2:], axis=0).any():
+        points[:, 1] = 1  # Its colours already tell the values apart.
+    gradient = None if tf._gradient is None or mode != "composite" else np.array(tf._gradient)
+    surface = math.nan if isovalue is None else isovalue
+    handle = volume._contents.handle
+    return _core.create_transfer(
+        handle, points, tf.scale == "log", flat, tf.unit or volume._unit, gradient, None, surface
+    )
+
+
+def clip_planes(clip: Any) -> NDArray[np.float64] | None:
+    if clip is None or (isinstance(clip, tuple | list) and not clip):
+        return None
+    planes = _checks.real_array("clip", clip)
+    if planes.ndim != 3 or planes.shape[1:] != (2, 3) or len(planes) > MAX_CLIP_PLANES:
+        raise ValueError(
+            f"clip must be a list of at most {MAX_CLIP_PLANES} (point, normal) pairs, got shape {planes.shape}"
+        )
+    checked = [
+        (_checks.finite_array("a point in clip", p, (3,)), unit_vector("a normal in clip", n))
+        for p, n in planes
+    ]
+    return np.array(checked).reshape(-1, 2, 3)
+
+
+class Scene:
+    """The layers of one call, on one team of devices. With `shared_tf`, `tf` serves every bare volume."""
+
+    def __init__(self, scene: Any, tf: TransferLike, device: DeviceLike, *, shared_tf: bool = False) -> None:
+        _check_tf(tf)
+        items = _items_of(scene)
+        self.team = _common_team([_holder(item) for item in items], device)
+        bare = sum(not isinstance(item, Layer | Labels) for item in items)
+        if tf is not None and bare != 1 and not (shared_tf and bare):
+            raise ValueError(
+                f"tf serves the scene's one bare volume, but it has {bare}; "
+                "give each volume its own with Layer(volume, tf)"
+            )
+        self.entries: list[Entry] = []
+        owns = [item.tf if isinstance(item, Layer) else tf for item in items]
+        plain = [i for i, item in enumerate(items) if owns[i] is None and not isinstance(item, Labels)]
+        for index, (item, own) in enumerate(zip(items, owns, strict=True)):
+            if isinstance(item, Labels):
+                self.entries.append(Entry(item, item._volume, None, None))
+                continue
+            volume = as_volume(item, self.team, "scene")
+            color = (
+                _CHANNEL_COLORS[plain.index(index) % len(_CHANNEL_COLORS)]
+                if own is None and len(plain) > 1
+                else None
+            )
+            self.entries.append(
+                Entry(item, volume, presets.preset(own, volume) if isinstance(own, str) else own, color)
+            )
+
+    def put_labels_last(self) -> None:
+        """Surfaces come first for the core, and labels lie on top of a slice or a projection."""
+        if len(self.entries) > 1:
+            self.entries.sort(key=lambda entry: isinstance(entry.item, Labels))
+
+    def _layer(
+        self, index: int, mode: str | None, interpolation: int, isovalue: float | None, adds: bool
+    ) -> tuple[Any, ...]:
+        entry = self.entries[index]
+        contents = entry.volume._contents
+        transfer = None
+        if isinstance(entry.item, Labels):
+            transfer = entry.item._transfer(mode not in ("composite", "iso"), index > 0)
+            smooth = entry.item.smooth and interpolation != _NEAREST and mode in ("composite", "iso", "slice")
+            interpolation = _SMOOTH_LABELS if smooth else _NEAREST
+        elif mode is not None:
+            is_bottom = index == 0 or adds
+            key = (entry.tf, entry.color, mode, isovalue, is_bottom)
+            transfer = contents.remember(key, lambda: _compile(entry, mode, isovalue, is_bottom))
+        return contents.handle, transfer, contents.read, interpolation
+
+    def describe(
+        self,
+        mode: str | None,
+        *,
+        lighting: Lighting | None = None,
+        interpolation: str = "linear",
+        step: float | None = None,
+        isovalue: float | None = None,
+        adds: bool = False,
+        clip: Any = (),
+    ) -> tuple[Any, ...]:
+        """For `vx_py_scene_parse`. A mode of None is a projection to numbers."""
+        if lighting is not None and not isinstance(lighting, Lighting):
+            raise TypeError(f"lighting must be a Lighting or None, got {_checks.describe(lighting)}")
+        kind = INTERPOLATIONS.index(_checks.choice("interpolation", interpolation, INTERPOLATIONS))
+        step = 0.0 if step is None else _checks.number("step", step, positive=True, low=SHORTEST_STEP)
+        planes = clip_planes(clip)
+        layers = tuple([self._layer(i, mode, kind, isovalue, adds) for i in range(len(self.entries))])
+        light = lighting and lighting._description
+        return _devices.indices(self.team), layers, light, step, adds, skip_empty_space, planes

@@ -1,0 +1,3 @@
+from .function import TransferFunction
+
+__all__ = ["TransferFunction"]

@@ -1,0 +1,208 @@
+"""Chooses how to show a volume from a sample of its values.
+
+The sample is sorted into one of four kinds: a CT scan in Hounsfield units, a field that spans many decades,
+objects on a background, or a field that fills its box.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .function import Curve, Span, TransferFunction
+
+if TYPE_CHECKING:
+    from .._volume import Volume
+
+Values = NDArray[np.float64]
+
+_TISSUE: Curve = ((0.0, 0.62, 0.36, 0.27), (0.4, 0.95, 0.76, 0.6), (1.0, 1.0, 0.98, 0.9))
+_GREYS: Curve = ((0.0, 0.0, 0.0, 0.0), (1.0, 1.0, 1.0, 1.0))
+_COOL_WARM: Curve = (
+    (0.0, 0.15, 0.35, 0.95),
+    (0.3, 0.4, 0.75, 1.0),
+    (0.5, 0.95, 0.95, 0.95),
+    (0.7, 1.0, 0.7, 0.3),
+    (1.0, 0.9, 0.15, 0.1),
+)
+_EMBERS: Curve = (
+    (0.0, 0.15, 0.2, 0.75),
+    (0.35, 0.65, 0.25, 0.7),
+    (0.65, 1.0, 0.5, 0.2),
+    (1.0, 1.0, 1.0, 0.7),
+)
+# For a transfer function that was given no colour: in a volume, and in a projection.
+PLAIN_COLORS = {False: _TISSUE, True: _GREYS}
+
+
+class Look(NamedTuple):
+    solid: TransferFunction
+    window: Span  # Holds all values but outliers.
+    positive_window: Span
+    threshold: float  # Parts the object from the rest; the default isovalue.
+    logarithmic: bool = False
+
+
+def look_of(volume: Volume) -> Look:
+    return volume._contents.remember("look", lambda: _choose(volume))
+
+
+def _spread(colors: Curve, low: float, high: float) -> list[tuple[float, tuple[float, ...]]]:
+    return [(low * (1 - row[0]) + high * row[0], row[1:]) for row in colors]
+
+
+def _quantile(ordered: Values, share: float) -> float:
+    return float(ordered[round(share * (len(ordered) - 1))])
+
+
+def _share(ordered: Values, low: float, high: float) -> float:
+    return float(np.searchsorted(ordered, high, "right") - np.searchsorted(ordered, low)) / len(ordered)
+
+
+def _alpha(depth: float) -> float:
+    return -math.expm1(-depth)
+
+
+def _otsu(ordered: Values, low: float, high: float) -> float:
+    """The threshold that leaves the two classes' means furthest apart."""
+    borders = np.linspace(low, high, 257)[1:-1]
+    sums = np.cumsum((ordered.clip(low, high) - low) / (high - low))
+    below = np.searchsorted(ordered, borders).clip(1, len(ordered) - 1)
+    above = len(ordered) - below
+    score = below * above * (sums[below - 1] / below - (sums[-1] - sums[below - 1]) / above) ** 2
+    return float(np.median(borders[score >= score.max() * (1 - 1e-9)]))
+
+
+def _noise(boxes: Values) -> float:
+    """The standard deviation of noise, from second differences, which smooth structure barely reaches."""
+    bends = [np.abs(np.diff(boxes, 2, axis=axis)).ravel()[::7] for axis in (1, 2, 3) if boxes.shape[axis] > 2]
+    sizes = np.concatenate([[0.0], *bends])
+    return float(np.median(sizes[np.isfinite(sizes)])) / (0.6745 * math.sqrt(6))
+
+
+def _is_ct(ordered: Values) -> bool:
+    air, tissue = _share(ordered, -1100, -600), _share(ordered, -150, 150)
+    between = _share(ordered, -550, -250)
+    return air > 0.01 and tissue > 0.03 and between < 0.5 * min(air + 0.05, tissue) and ordered[-1] > 150
+
+
+def _ct(ordered: Values, volume: Volume) -> tuple[TransferFunction, float]:
+    """Bone and contrast agent, in a veil of soft tissue that shows the body's outline."""
+    veil = _alpha(0.5 / max(math.hypot(*volume.shape), 30))
+    has_bone = _share(ordered, 200, math.inf) > 1e-3
+    color = [
+        (-400, (0.75, 0.45, 0.35)),
+        (100, (0.8, 0.25, 0.18)),
+        (220, (0.95, 0.7, 0.5)),
+        (450, (1, 0.97, 0.88)),
+    ]
+    opacity = [(-400, 0), (-200, veil), (140, veil), (400, 0.7)] if has_bone else [(-500, 0), (-100, 0.6)]
+    return TransferFunction(color, opacity), 250 if has_bone else -400
+
+
+def _decades(low: float, high: float, size: float) -> tuple[TransferFunction, float]:
+    def at(share: float) -> float:
+        return float(low ** (1 - share) * high**share)
+
+    color = [(at(row[0]), row[1:]) for row in _EMBERS]
+    opacity = [(at(share), _alpha(depth / size)) for share, depth in ((0, 0), (0.3, 1), (0.6, 5), (1, 40))]
+    return TransferFunction(color, opacity, scale="log"), at(0.6)
+
+
+def _objects(
+    ordered: Values, background: float, threshold: float, noise: float, size: float
+) -> TransferFunction:
+    """Solid where the objects stand clear of the noise; softer where they do not, so that it averages out."""
+    bright = ordered[ordered > threshold]
+    typical, top = _quantile(bright, 0.5), _quantile(bright, 0.98)
+    start = min(max(background + 0.7 * (threshold - background), background + 3 * noise), threshold)
+    clarity = min((typical - background) / (noise or 1e-300) / 15, 1)
+    solid = _alpha(max(0.8 * clarity**2, min(30 / size, 0.8)))
+    return TransferFunction(_spread(_TISSUE, start, top), [(start, 0), (typical, solid)])
+
+
+def _field(ordered: Values, size: float) -> TransferFunction:
+    """Clear at the median and denser towards both ends, so that one sees into the box."""
+    low, below, middle, above, high = (_quantile(ordered, share) for share in (0.005, 0.2, 0.5, 0.8, 0.995))
+    color = _spread(_COOL_WARM[:3], low, 2 * middle - low) + _spread(_COOL_WARM[3:], 2 * middle - high, high)
+    depths = ((low, 50), (below, 0.8), (middle, 0), (above, 0.8), (high, 50))
+    return TransferFunction(color, [(value, _alpha(depth / size)) for value, depth in depths])
+
+
+def _densest(ordered: Values) -> tuple[float, float]:
+    """The middle and the width of the narrowest span that holds a fifth of the values."""
+    count = len(ordered) // 5
+    widths = ordered[count:] - ordered[: len(ordered) - count]
+    first = int(widths.argmin())
+    return float(ordered[first + count // 2]), float(widths[first])
+
+
+def _window(ordered: Values, volume: Volume) -> Span:
+    """Leaves out values that lie far beyond the rest, unless the rest is all one value."""
+    low, high = _quantile(ordered, 0.001), _quantile(ordered, 0.999)
+    others = ordered[ordered != low]
+    if low == high and len(others):
+        return min(low, _quantile(others, 0.02)), max(high, _quantile(others, 0.9))
+    if low == high:
+        return volume.value_range
+    reach = high - low
+    inside = ordered[(ordered >= low - reach) & (ordered <= high + reach)]
+    return float(inside[0]), float(inside[-1])
+
+
+def _choose(volume: Volume) -> Look:
+    boxes = volume._sample()
+    boxes = np.where(np.isfinite(boxes), boxes.clip(-1e300, 1e300), np.nan)
+    ordered = np.sort(boxes[~np.isnan(boxes)])
+    if not len(ordered):
+        ordered = np.nan_to_num(volume.value_range)
+    low, high = np.nan_to_num(_window(ordered, volume)).tolist()
+    size = max(math.hypot(*volume.shape), 8)
+    if low == high:
+        shown = TransferFunction(_TISSUE[1][1:], [(low, _alpha(4 / size) if low else 0)])
+        window = (min(low, 0), max(low, 0) if low else 1)
+        return Look(shown, window, (low / 10, low) if low > 0 else (1, 10), low or 0.5)
+
+    positive = ordered[np.searchsorted(ordered, 0, "right") :]
+    top = float(positive[-1]) if len(positive) else 10.0
+    bottom = min(_quantile(positive, 0.02), top / 10) if len(positive) else 1.0
+    tf, threshold, logarithmic = _design(boxes, ordered, low, high, volume, size)
+    return Look(tf, (low, high), (bottom, top), threshold, logarithmic)
+
+
+def _spans_decades(ordered: Values) -> bool:
+    """A Gaussian blob's tails span decades too, but hold nothing: there the bulk is near the peak."""
+    if ordered[0] <= 0 or _quantile(ordered, 0.999) < 300 * _quantile(ordered, 0.25):
+        return False
+    return _share(ordered, 0.1 * _quantile(ordered, 0.9999), math.inf) < 0.2
+
+
+def _design(
+    boxes: Values, ordered: Values, low: float, high: float, volume: Volume, size: float
+) -> tuple[TransferFunction, float, bool]:
+    if _is_ct(ordered):
+        return *_ct(ordered, volume), False
+    if _spans_decades(ordered):
+        top = _quantile(ordered, 0.9999)
+        return *_decades(max(_quantile(ordered, 0.1), top * 1e-12), top, size), True
+
+    if ordered[0] == ordered[-1]:  # The objects are so small that the sample missed them.
+        ordered = np.sort(np.append(ordered, [low, high]))
+    background, width = _densest(ordered)
+    noise = _noise(boxes)
+    # Dark objects on a bright background, as in bright-field images, are the mirror image of the usual.
+    sign = 1 if high - background >= 0.25 * (background - low) else -1
+    if sign < 0:
+        ordered, background, low, high = -ordered[::-1], -background, -high, -low
+    threshold = max(_otsu(ordered[ordered >= background], background, high), background + 2.5 * noise)
+    has_background = width < 0.04 * (high - low) or width < 0.7 * noise
+    if not has_background or threshold >= min(high, ordered[-1]):
+        ordered = -ordered[::-1] if sign < 0 else ordered
+        return _field(ordered, size), _quantile(ordered, 0.8), False
+    tf = _objects(ordered, background, threshold, noise, size)
+    if sign < 0:
+        tf = TransferFunction([(-v, c) for v, c in tf.color[::-1]], [(-v, a) for v, a in tf.opacity[::-1]])
+    return tf, sign * threshold, False

@@ -1,0 +1,196 @@
+"""`Labels`: a segmentation, in which each integer has a colour and an opacity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .. import _checks, _colors, _core
+from .._devices import DeviceLike
+from . import foreign
+from .source import Source
+from .volume import Volume
+
+_MOST_LABELS = 2**24
+_SOLID, _OVER_A_SLICE = 0.8, 0.45
+
+
+def default_colors(labels: NDArray[Any]) -> NDArray[np.float64]:
+    """Hues a golden angle apart, in three tones, so that nearby numbers look unlike."""
+    number = np.mod(labels, 2**20).astype(np.int64)
+    hue = ((number - 1) * 0.6180339887498949 + 0.01) % 1
+    saturation = np.array([0.55, 0.75, 0.7])[number % 3, None]
+    value = np.array([0.98, 0.95, 0.8, 0.88])[number % 4, None]
+    pure = np.clip(np.abs((hue[:, None] * 6 + (0, 4, 2)) % 6 - 3) - 1, 0, 1)
+    return np.asarray(value * (1 - saturation * (1 - pure)), np.float64)
+
+
+def _distinct(slab: NDArray[Any]) -> NDArray[Any]:
+    """Labels come in runs, so sorting only where the value changes is far quicker."""
+    flat = slab.ravel()
+    return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[:1]))
+
+
+class _Renumbered:
+    """A source of wide labels, read as their places in the sorted list of all of them."""
+
+    def __init__(self, source: Source, labels: NDArray[Any]) -> None:
+        self._source, self._labels = source, labels
+        self.shape, self.chunks = source.shape, source.chunks
+        self.strides = tuple(3 - source.order.index(axis) for axis in range(3))
+        self.dtype = np.dtype(
+            np.uint8 if len(labels) <= 2**8 else np.uint16 if len(labels) <= 2**16 else np.float32
+        )
+
+    def __getitem__(self, index: tuple[slice, ...]) -> NDArray[Any]:
+        block = np.asarray(self._source.data[index]).transpose(self._source.order)
+        flat = block.ravel()
+        starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
+        places = np.searchsorted(self._labels, flat[starts]).astype(self.dtype)
+        renumbered = np.repeat(places, np.diff(starts, append=flat.size)).reshape(block.shape)
+        return renumbered.transpose(np.argsort(self._source.order))
+
+
+def _check_whole(labels: NDArray[Any]) -> None:
+    odd = labels[~np.isfinite(labels) | (labels != np.round(labels))]
+    if odd.size:
+        raise ValueError(f"data must hold whole numbers to be labels, got {odd[0]}")
+
+
+class Labels:
+    """Integer labels on a grid, as for `Volume`. Label 0 is empty.
+
+    `colors` and `opacity` are dictionaries by label; `opacity` may also be one number for all. It is the
+    opacity of one voxel's thickness. With `smooth`, borders follow the labels' interpolated shares and not
+    the voxels' faces.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        spacing: ArrayLike | None = None,
+        affine: ArrayLike | None = None,
+        colors: Mapping[int, Any] | None = None,
+        opacity: Mapping[int, float] | float | None = None,
+        smooth: bool = True,
+        device: DeviceLike = None,
+        memory: float | None = None,
+    ) -> None:
+        self.smooth = _checks.flag("smooth", smooth)
+        self._colors = {k: _colors.rgb(f"colors[{k}]", v) for k, v in _by_label("colors", colors).items()}
+        self._common_opacity = None
+        if opacity is not None and not isinstance(opacity, Mapping):
+            self._common_opacity, opacity = _checks.number("opacity", opacity, low=0, high=1), None
+        opacities = _by_label("opacity", opacity).items()
+        self._opacities = {k: _checks.number(f"opacity[{k}]", v, low=0, high=1) for k, v in opacities}
+        self._transfers: dict[float | None, _core.Handle] = {}
+
+        options: dict[str, Any] = {"spacing": spacing, "affine": affine, "device": device, "memory": memory}
+        if isinstance(data, Volume):
+            options |= {"device": data.devices if device is None else device, "name": data.name}
+            options |= {"memory": data._memory if memory is None else memory}
+        if (image := foreign.unwrap(data)) is not None:
+            options |= {
+                "affine": image.affine if affine is None and spacing is None else affine,
+                "units": image.units,
+            }
+            data, options["rescale"] = image.data, image.rescale
+        self._volume, self._labels = _number(Source(data), options)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._volume.shape
+
+    @property
+    def affine(self) -> NDArray[np.float64]:
+        return self._volume.affine
+
+    @property
+    def bounds(self) -> NDArray[np.float64]:
+        return self._volume.bounds
+
+    @property
+    def units(self) -> str | None:
+        return self._volume.units
+
+    @property
+    def streamed(self) -> bool:
+        return self._volume.streamed
+
+    def color_of(self, label: int) -> tuple[float, ...]:
+        """The colour that a label is drawn in."""
+        label = _checks.integer("label", label)
+        return self._colors.get(label) or tuple(default_colors(np.array([label]))[0].tolist())
+
+    def _labels_of(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From the inner volume's values."""
+        return self._labels[(values.astype(np.int64) + int(self._volume._contents.coding.zero))]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self._labels_of(self._volume.__array__(None, copy)), dtype)
+
+    def __repr__(self) -> str:
+        return f"<Labels: {self.shape}, on {self._volume.device.name}>"
+
+    def _palette(self, default_opacity: float) -> NDArray[np.float32]:
+        labels = self._labels
+        palette = np.empty((len(labels), 4), np.float32)
+        palette[:, :3] = default_colors(labels)
+        palette[:, 3] = default_opacity if self._common_opacity is None else self._common_opacity
+        rows = np.argsort(labels)
+        for columns, given in ((slice(3), self._colors), (3, self._opacities)):
+            for label, value in given.items():
+                row = rows[min(int(np.searchsorted(labels, label, sorter=rows)), len(rows) - 1)]
+                if labels[row] == label:
+                    palette[row, columns] = value
+        palette[labels == 0, 3] = 0
+        return palette
+
+    def _transfer(self, flat: bool, over_others: bool) -> _core.Handle:
+        """With `flat`, for a slice or a projection."""
+        flat_opacity = (_OVER_A_SLICE if over_others else 1.0) if flat else None
+        if flat_opacity not in self._transfers:
+            contents = self._volume._contents
+            palette = self._palette(flat_opacity or _SOLID)
+            # The points only say which stored numbers show, and how strongly: a step between unlike
+            # neighbours.
+            alpha = palette[:, 3]
+            steps = np.flatnonzero(alpha[1:] != alpha[:-1])
+            points = np.zeros((2 * len(steps) + 1, 5))
+            points[:, 0] = np.append(-0.5, np.repeat(steps + 0.5, 2)) + contents.coding.offset
+            points[:, 1] = np.append(alpha[0], np.stack([alpha[steps], alpha[steps + 1]], axis=1))
+            self._transfers[flat_opacity] = _core.create_transfer(
+                contents.handle, points, False, flat, self._volume._unit, None, palette, math.nan
+            )
+        return self._transfers[flat_opacity]
+
+
+def _by_label(name: str, given: object) -> dict[int, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise TypeError(f"{name} must be a dictionary by label, got {_checks.describe(given)}")
+    return {_checks.integer(f"a key of {name}", key): value for key, value in (given or {}).items()}
+
+
+def _number(source: Source, options: dict[str, Any]) -> tuple[Volume, NDArray[Any]]:
+    """A volume of small numbers, and the label of each stored number."""
+    rescale = options.pop("rescale", None)
+    if source.dtype.itemsize <= 2 and source.dtype.kind != "f" and rescale in (None, (1, 0)):
+        volume = Volume(source.data, **options)
+        contents = volume._contents
+        count = 256**source.dtype.itemsize if volume.streamed else int(contents.stored_range[1]) + 1
+        return volume, np.arange(count) - int(contents.coding.zero)
+
+    raw = np.empty(0, source.dtype)
+    for slab in source.slabs():
+        raw = np.union1d(raw, _distinct(slab))
+        labels = raw * rescale[0] + rescale[1] if rescale else raw
+        _check_whole(labels)
+        if len(raw) > _MOST_LABELS:
+            raise ValueError(f"data must hold at most {_MOST_LABELS} different labels")
+    volume = Volume(_Renumbered(source, raw), **options)
+    return volume, labels.astype(np.int64) if labels.dtype.kind == "f" else labels

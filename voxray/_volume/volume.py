@@ -1,0 +1,319 @@
+"""`Volume`: voxels on a device, and their place in the world."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .. import _checks, _core, _devices
+from .._devices import Device, DeviceLike, Team
+from . import bricks, coding, foreign
+from .source import MAX_SIDE, Source, Triple, sample_boxes
+
+T = TypeVar("T")
+
+_NO_RESCALE = (1.0, 0.0)
+_UNIT_AFFINE = np.array([[0.0, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
+_UNIT_AFFINE.flags.writeable = False
+_BOXES_FOR_CODING = 64
+_REMEMBERED = 16
+
+
+def place(spacing: ArrayLike | None, affine: ArrayLike | None) -> NDArray[np.float64]:
+    """The read-only affine that `spacing=` or `affine=` means."""
+    if affine is not None and spacing is not None:
+        raise ValueError("give spacing or affine, not both: an affine already holds the spacing")
+    if affine is not None:
+        matrix = _checks.finite_array("affine", affine, (4, 4))
+        if np.abs(matrix[3] - (0, 0, 0, 1)).max() > 1e-9:
+            raise ValueError(f"affine must have (0, 0, 0, 1) as its last row, got {matrix[3].tolist()}")
+        lengths = np.abs(matrix[:3, :3]).max(axis=0)
+        if not lengths.all() or abs(np.linalg.det(matrix[:3, :3] / lengths)) < 1e-9:
+            raise ValueError(f"affine must be invertible, got {matrix[:3, :3].tolist()}")
+        return matrix
+    if spacing is None:
+        return _UNIT_AFFINE
+    steps = _checks.real_array("spacing", spacing)
+    steps = _checks.finite_array("spacing", np.repeat(steps, 3) if steps.ndim == 0 else steps, (3,))
+    if steps.min() <= 0:
+        raise ValueError(f"spacing must be above 0 (an affine can mirror an axis), got {steps.tolist()}")
+    matrix = np.asarray(_UNIT_AFFINE * (*steps, 1), np.float64)
+    matrix.flags.writeable = False
+    return matrix
+
+
+def box_corners(shape: Triple, affine: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The eight world corners of a grid of voxels."""
+    indices = np.array(list(itertools.product(*((-0.5, length - 0.5) for length in shape))))
+    return np.asarray(indices @ affine[:3, :3].T + affine[:3, 3], np.float64)
+
+
+class Contents:
+    """One set of values on the devices, with all that is derived from it. It never changes."""
+
+    def __init__(
+        self, handle: _core.Handle, code: coding.Coding, dtype: np.dtype[Any], shape: Triple, order: Triple
+    ) -> None:
+        self.handle, self.coding, self.dtype, self.shape, self.order = handle, code, dtype, shape, order
+        self.source: Source | None = None  # Kept only while streamed.
+        self.rescale = _NO_RESCALE
+        self._remembered: dict[Hashable, Any] = {}
+
+    @property
+    def read(self) -> Callable[[Triple, Triple], NDArray[Any]] | None:
+        return self.source.read if self.source else None
+
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Keeps the few results that were asked for last."""
+        result: T | None = self._remembered.pop(key, None)
+        self._remembered[key] = result = make() if result is None else result
+        for old in list(self._remembered)[:-_REMEMBERED]:
+            self._remembered.pop(old, None)
+        return result
+
+    def boxes(self, corners: NDArray[np.int32], shape: Triple) -> NDArray[Any]:
+        """The values in boxes of one shape, in the data's own axis order."""
+        if self.source:
+            raw = self.source.boxes(corners, shape)
+            if self.rescale == _NO_RESCALE:
+                return raw.astype(self.dtype)
+            return (raw.astype(np.float64) * self.rescale[0] + self.rescale[1]).astype(self.dtype)
+        stored = np.empty((len(corners), *(shape[axis] for axis in self.order)), self.coding.stored_dtype)
+        _core.read_volume(self.handle, np.ascontiguousarray(corners[:, self.order[::-1]]), stored)
+        values = self.coding.decode(stored.reshape(-1, *stored.shape[2:]), self.dtype).reshape(stored.shape)
+        return values.transpose(0, *(1 + self.order.index(axis) for axis in range(3)))
+
+    @functools.cached_property
+    def stored_range(self) -> tuple[float, float]:
+        return _core.volume_range(self.handle, self.read)
+
+
+class Volume:
+    """A 3D array on a device, with its place in the world.
+
+    Without `affine` the array is `data[z, y, x]`, and `spacing` is `(dz, dy, dx)`. With it, the 4x4 matrix
+    takes `(i, j, k, 1)` of `data[i, j, k]` to the world. Data over `memory` bytes, by default a safe share of
+    the device, is streamed: it is read as needed, and must not change meanwhile. `rescale` is `(slope,
+    intercept)`, from the array's numbers to the values that they stand for. `units` names the world's unit of
+    length.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        spacing: ArrayLike | None = None,
+        affine: ArrayLike | None = None,
+        device: DeviceLike = None,
+        memory: float | None = None,
+        rescale: tuple[float, float] | None = None,
+        units: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        image = None if isinstance(data, np.ndarray) else foreign.unwrap(data)
+        if image is not None:
+            data, units, rescale = image.data, units or image.units, rescale or image.rescale
+            affine = image.affine if affine is None and spacing is None else affine
+        source = Source(data)
+        self._begin(place(spacing, affine), _devices.team(device), memory, units, name)
+        self._contents = self._upload(source, _check_rescale(rescale), borrowed=False, freed=0)
+
+    def _begin(
+        self,
+        affine: NDArray[np.float64],
+        team: Team,
+        memory: float | None,
+        units: str | None,
+        name: str | None,
+    ) -> None:
+        self._affine, self._team = affine, team
+        self._memory = None if memory is None else int(_checks.number("memory", memory, low=1))
+        self.units, self.name = units, name
+
+    @classmethod
+    def _borrow(cls, data: Any, team: Team, argument: str) -> Volume:
+        """For a plain array that outlives the volume."""
+        if not isinstance(data, np.ndarray) and foreign.unwrap(data) is not None:
+            return cls(data, device=team)
+        volume = cls.__new__(cls)
+        volume._begin(_UNIT_AFFINE, team, None, None, None)
+        volume._contents = volume._upload(Source(data, argument), _NO_RESCALE, borrowed=True, freed=0)
+        return volume
+
+    @classmethod
+    def _from_device(cls, floats: _core.Handle, shape: Triple, affine: ArrayLike, device: Device) -> Volume:
+        """From a buffer of C-order float32 that another engine filled."""
+        volume = cls.__new__(cls)
+        volume._begin(place(None, affine), (device,), None, None, None)
+        code = coding.Coding("f", 4, False, False, 0.0, 1.0, 0.0, 1.0, 0.0)
+        plan = bricks.plan(shape, 4, None, volume._team, None, device.global_memory)
+        handle = volume._create(shape, (0, 1, 2), code, plan, MAX_SIDE, floats)
+        volume._contents = Contents(handle, code, np.dtype(np.float32), tuple(shape), (0, 1, 2))
+        return volume
+
+    def _create(
+        self,
+        shape: Triple,
+        order: Triple,
+        code: coding.Coding,
+        plan: bricks.Plan,
+        slab_depth: int,
+        contents: Any,
+    ) -> _core.Handle:
+        to_world = self._affine[:3].take((order[2], order[1], order[0], 3), axis=1)
+        team = _devices.indices(self._team)
+        return _core.create_volume(
+            team,
+            shape,
+            to_world,
+            code,
+            plan.cells,
+            plan.shift,
+            slab_depth,
+            plan.budget,
+            plan.shared_budget,
+            contents,
+        )
+
+    def _upload(
+        self, source: Source, rescale: tuple[float, float], *, borrowed: bool, freed: int
+    ) -> Contents:
+        def sample() -> NDArray[Any]:
+            corners, shape = sample_boxes(source.shape)
+            return source.boxes(corners[:_BOXES_FOR_CODING], shape)
+
+        code = coding.choose(source.dtype, rescale, sample, source.largest_magnitude)
+        shape = source.in_device_order(source.shape)
+        chunks = source.chunks and source.in_device_order(source.chunks)
+        itemsize = min(source.dtype.itemsize, 4)
+        plan = bricks.plan(shape, itemsize, chunks, self._team, self._memory, freed)
+        try:
+            slab_depth = MAX_SIDE if plan.budget else source.slab_depth
+            handle = self._create(shape, source.order, code, plan, slab_depth, source.read)
+        except MemoryError:
+            if plan.budget:
+                raise
+            # The device has less free memory than it says, as when other programs use it.
+            plan = bricks.plan(shape, itemsize, chunks, self._team, math.prod(shape) * itemsize // 4 + 1, 0)
+            handle = self._create(shape, source.order, code, plan, MAX_SIDE, source.read)
+
+        dtype = source.dtype.newbyteorder("=")
+        if rescale != _NO_RESCALE:
+            dtype = np.dtype(np.float64 if dtype.itemsize > 4 else np.float32)
+        contents = Contents(handle, code, dtype, source.shape, source.order)
+        contents.rescale = rescale
+        if plan.budget:
+            # An array in memory promises to keep its values, unless the user asked to stream it.
+            needs_copy = source.is_in_memory and not borrowed and self._memory is None
+            contents.source = Source(source.data.copy(order="K")) if needs_copy else source
+        return contents
+
+    def update(self, data: Any) -> None:
+        """Shows new values on the same grid. Their dtype may differ; `rescale` applies to them too."""
+        source = Source(data)
+        if source.shape != self.shape:
+            raise ValueError(f"data must have the volume's shape {self.shape}, got {source.shape}")
+        old = self._contents
+        freed = 0 if old.source else math.prod(old.shape) * old.coding.stored_dtype.itemsize * 5 // 4
+        self._contents = self._upload(source, old.rescale, borrowed=False, freed=freed)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._contents.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Of the values: the array's own, or a float where they are rescaled."""
+        return self._contents.dtype
+
+    @property
+    def affine(self) -> NDArray[np.float64]:
+        """Takes `(i, j, k, 1)` of `data[i, j, k]` to the world."""
+        return self._affine
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """The distance between voxels along each of the array's axes."""
+        return tuple(np.linalg.norm(self._affine[:3, :3], axis=0).tolist())
+
+    @functools.cached_property
+    def _corners(self) -> NDArray[np.float64]:
+        return box_corners(self.shape, self._affine)
+
+    @functools.cached_property
+    def _voxel_length(self) -> float:
+        """The cube root of a voxel's volume."""
+        (a, b, c, _), (d, e, f, _), (g, h, i, _), _ = self._affine.tolist()
+        return math.cbrt(abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)))
+
+    @functools.cached_property
+    def _unit(self) -> float:
+        """The default thickness of the slab whose opacity a transfer function gives. A loader may set it."""
+        return self._voxel_length
+
+    @property
+    def bounds(self) -> NDArray[np.float64]:
+        """The lowest and the highest world x, y and z that the voxels cover."""
+        return np.array([self._corners.min(axis=0), self._corners.max(axis=0)])
+
+    @property
+    def value_range(self) -> tuple[float, float]:
+        """The lowest and highest finite value, or NaN if there is none. A streamed volume is read once."""
+        contents = self._contents
+        (low, high), code = contents.stored_range, contents.coding
+        if low > high:
+            return math.nan, math.nan
+        return code.offset + code.scale * low, code.offset + code.scale * high
+
+    @property
+    def streamed(self) -> bool:
+        return self._contents.source is not None
+
+    @property
+    def device(self) -> Device:
+        """The first of `devices`."""
+        return self._team[0]
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        return self._team
+
+    def _sample(self) -> NDArray[np.float64]:
+        """A bounded number of small boxes of values, the same whether the volume is resident or streamed."""
+        return self._contents.boxes(*sample_boxes(self.shape)).astype(np.float64)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a Volume's values are on its device, so reading them makes a copy")
+        contents = self._contents
+        values = np.empty(self.shape, contents.dtype) if math.prod(self.shape) > 2**24 else None
+        if values is None:
+            return np.asarray(contents.boxes(np.zeros((1, 3), np.int32), self.shape)[0], dtype)
+        axis = contents.order[0]
+        step = (
+            contents.source.slab_depth if contents.source else max(1, 2**24 * self.shape[axis] // values.size)
+        )
+        for start in range(0, self.shape[axis], step):
+            part = values[(slice(None),) * axis + (slice(start, start + step),)]
+            part[...] = contents.boxes(np.eye(3, dtype=np.int32)[None, axis] * start, part.shape)[0]
+        return np.asarray(values, dtype)
+
+    def __repr__(self) -> str:
+        size = " x ".join(f"{step:.4g}" for step in self.spacing) + (f" {self.units}" if self.units else "")
+        where = f"{'streamed to' if self.streamed else 'on'} {self.device.name}"
+        return f"<Volume{f' {self.name!r}' if self.name else ''}: {self.shape} {self.dtype}, {size}, {where}>"
+
+
+def _check_rescale(rescale: object) -> tuple[float, float]:
+    if rescale is None:
+        return _NO_RESCALE
+    slope, intercept = _checks.finite_array("rescale", rescale, (2,)).tolist()
+    if slope == 0:
+        raise ValueError("rescale must be (slope, intercept) with a slope that is not 0, got 0")
+    return slope, intercept
