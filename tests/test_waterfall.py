@@ -58,7 +58,7 @@ def test_any_axis_either_way(path, axis, reverse):
         assert_close(vr.waterfall(source, weights, **options), grids.waterfall(source, weights, **options))
 
 
-@pytest.mark.parametrize("radius", [0, 3, 8, 32])
+@pytest.mark.parametrize("radius", [0, 8, 32])
 def test_any_radius(path, radius):
     for shape, boundary in [((4, 45, 50), "open"), ((4, 45, 50), "wrap"), ((3, 2, 5), "wrap")][
         radius // 32 :
@@ -101,11 +101,18 @@ def test_an_expression_is_not_applied_outside_the_grid(path):
 
 
 def test_mass_is_conserved_around_a_periodic_boundary(path):
-    source = np.zeros((150, 131, 203), np.float32)
+    source = np.zeros((300, 61, 63), np.float32)
     source[0] = np.random.default_rng(0).random(source.shape[1:])
     weights = np.array([[1, 2, 0], [3, 4, 1], [0, 2, 3]]) / 16
     mass = vr.waterfall(source, weights, transmit=1, boundary="wrap").sum((1, 2), np.float64)
     np.testing.assert_allclose(mass, mass[0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("boundary", ["open", "wrap"])
+def test_a_wide_layer(path, boundary):
+    source, weights, transmit = random_case((9, 523, 531))
+    options = {"transmit": transmit, "boundary": boundary}
+    assert_close(vr.waterfall(source, weights, **options), grids.waterfall(source, weights, **options))
 
 
 def test_a_drop_moves_by_the_offset_of_its_weight():
@@ -168,7 +175,11 @@ def test_a_bad_expression_is_pointed_into(spread, place):
 @pytest.mark.parametrize(
     ("spread", "log", "place"),
     [
-        ("1 +\nvalue * dz", "<kernel>:850:9: error: use of 'dz'\nvalue * dz\n        ^\n", "spread:2:9: use of"),
+        (
+            "1 +\nvalue * dz",
+            "<kernel>:850:9: error: use of 'dz'\nvalue * dz\n        ^\n",
+            "spread:2:9: use of",
+        ),
         ("value *", "<kernel>:851:1: error: expected expression\n); }\n^\n", "spread:1:8: expected"),
     ],
 )

@@ -94,8 +94,7 @@ static vx_status launch_tasks(vx_device *device, run *job, vx_error *error)
     /* Fewer tiles than compute units leave some idle, and take no less time. */
     const size_t units = VX_MAX(device->info.compute_units, 1);
     const size_t busy_units = VX_MIN(units, grid->tiles);
-    const size_t batch =
-        VX_MAX(vx_fall_work_limit(&device->info) / units / VX_MAX(task_work, 1), 1) * busy_units;
+    const size_t batch = VX_MAX(VX_UNIT_WORK / VX_MAX(task_work, 1), 1) * busy_units;
 
     size_t queued_tasks = 0, queued_launches = 0;
     for (size_t first = 0; first < tasks; first += grid->task_count) {

@@ -2,18 +2,14 @@
 
 #include "base/memory.h"
 
+#include <math.h>
+
 enum {
-    BAND_CELLS = 1 << 18, /* Of a working layer: two fit one core's share of the cache. */
     MAX_BAND_CELLS =
         1 << 26,         /* Beyond this, only for rows of millions of cells, bands cost too much memory. */
     SHARED_CELLS = 8192, /* A smaller layer is not worth sharing between cores. */
     MAX_DEPTH = 1 << 20,
 };
-
-size_t vx_fall_work_limit(const vx_device_info *device)
-{
-    return (size_t)VX_MAX(device->compute_units, 1) << 28;
-}
 
 static vx_fall_layout view_as_layers(const vx_fall *fall)
 {
@@ -39,12 +35,11 @@ static int depth_for_margin(int margin, int reach)
     return reach == 0 ? MAX_DEPTH : 1 + margin / reach;
 }
 
-static int bounded_depth(int depth, const vx_device_info *device, const vx_fall *fall, size_t tile_cells)
+static int bounded_depth(int depth, const vx_fall *fall, size_t tile_cells)
 {
-    /* One work-group is a small part of a GPU, and has a barrier in each layer. */
-    const size_t limit = vx_fall_work_limit(device) / VX_MAX(device->compute_units, 1);
+    /* Even a tiny layer has a fixed cost. */
     const size_t layer_work = vx_times(tile_cells + 256, fall->cell_cost);
-    return (int)VX_CLAMP(limit / layer_work, 1, (size_t)depth);
+    return (int)VX_CLAMP(VX_UNIT_WORK / layer_work, 1, (size_t)depth);
 }
 
 static bool cut_into_bands(const vx_device_info *device, const vx_fall *fall, vx_fall_plan *plan,
@@ -57,18 +52,20 @@ static bool cut_into_bands(const vx_device_info *device, const vx_fall *fall, vx
         const bool is_shared = height * pitch * fall->cell_cost >= (size_t)SHARED_CELLS * 16 &&
                                (size_t)grid->cells * fall->cell_cost >= 1 << 21;
         const size_t cores = is_shared ? VX_MAX(device->compute_units, 1) : 1;
-        const size_t most_rows = VX_MAX(BAND_CELLS / pitch, 8);
+        /* Two working layers may fill half of one core's share of the cache. */
+        const size_t cached_cells = (size_t)VX_CLAMP(device->cache_size / cores / 16, 1 << 16, 1 << 20);
+        const size_t most_cells = VX_MIN(cached_cells, VX_UNIT_WORK / fall->cell_cost);
+        const size_t most_rows = VX_MAX(most_cells / pitch, 8);
         const size_t bands = vx_round_up(vx_ceil_div(height, most_rows), cores);
         plan->rows = (int)vx_ceil_div(height, bands);
     }
     plan->rows = VX_MIN(plan->rows, grid->height);
     const bool is_whole = plan->rows == grid->height;
     if (plan->depth == 0) {
-        /* A launch costs as much as some 50,000 cells: small bands go deeper, at the price of more ghosts. */
-        const bool is_small = (size_t)plan->rows * pitch * fall->cell_cost < 1 << 18;
-        const int margin = is_small ? plan->rows : plan->rows / (fall->cell_cost > 100 ? 16 : 7);
+        /* Ghosts cost in proportion to the margin, and launches and carries in inverse proportion. */
+        const int margin = fall->cell_cost > 100 ? plan->rows / 16 : (int)sqrt(3.0 * plan->rows);
         const int depth = is_whole ? MAX_DEPTH : depth_for_margin(margin, fall->reach);
-        plan->depth = bounded_depth(depth, device, fall, (size_t)plan->rows * pitch);
+        plan->depth = bounded_depth(depth, fall, (size_t)plan->rows * pitch);
     }
     grid->depth = VX_MIN(plan->depth, grid->layers);
     grid->own_height = plan->rows;
@@ -105,7 +102,7 @@ static void choose_tile(const vx_device_info *device, const vx_fall *fall, const
     const bool is_whole = !grid->wrap && grid->height <= height && grid->width <= plan->group_x;
     const int margin = is_flat ? plan->group_x / 8 : height * (is_wide ? 1 : is_tiny ? 3 : 2) / 8 - 1;
     const int depth = is_whole ? MAX_DEPTH : depth_for_margin(VX_MAX(margin, 0), fall->reach);
-    plan->depth = bounded_depth(depth, device, fall, (size_t)height * (size_t)plan->group_x);
+    plan->depth = bounded_depth(depth, fall, (size_t)height * (size_t)plan->group_x);
 }
 
 static bool cut_into_tiles(const vx_device_info *device, const vx_fall *fall, size_t max_group,

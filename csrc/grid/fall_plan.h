@@ -4,8 +4,8 @@
 
 #include "grid/fall.h"
 
-/* The work, in units of `cell_cost`, that takes a device of this kind some tens of milliseconds at most. */
-size_t vx_fall_work_limit(const vx_device_info *device);
+/* The work, in units of `cell_cost`, that takes one compute unit some tens of milliseconds at most. */
+enum { VX_UNIT_WORK = 1 << 28 };
 
 /* Completes `plan` and fills in `layout`, for work-groups of at most `max_group` items. */
 vx_status vx_fall_lay_out(const vx_device_info *device, const vx_fall *fall, size_t max_group,

@@ -8,7 +8,7 @@
  * whose own extinction is not counted. Around the grid is empty space. A zeroed `light` is created, and is
  * the caller's to release, also after an error; any other must be large enough, and not `extinction` itself.
  *
- * The work is queued on the extinction's device. It takes one more grid of scratch memory if any beam runs
+ * The work runs on the extinction's device. It takes one more grid of scratch memory if any beam runs
  * mostly along x. */
 #ifndef VX_GRID_LIGHT_H
 #define VX_GRID_LIGHT_H

@@ -67,7 +67,7 @@ INLINE void stream_cells(vfloat value, __global float *to, int count, uint cells
 INLINE void fetch_early(__global const float *array, uint index)
 {
 #if VX_LANES > 1 && defined(__clang__) && !defined(__SPIR__)
-    __builtin_prefetch((const void *)((size_t)array + sizeof(float) * index), 0, 3);
+    __builtin_prefetch((const void *)((size_t)array + sizeof(float) * index), 0, 2);
 #endif
 }
 
