@@ -108,10 +108,10 @@ def test_light_enters_only_the_faces_towards_the_source(sweep, side):
 
 
 @pytest.mark.parametrize(("softness", "distance"), [(0.25, 16), (0.6, 25), (1, 15), (1, 40)])
-def test_a_penumbra_is_as_wide_as_the_cones(sweep, softness, distance):
-    extinction = np.zeros((44, 140, 160))
+def test_a_penumbra_is_as_wide_as_the_cones(device, softness, distance):
+    extinction = np.zeros((44, 140, 160), np.float32)
     extinction[1, :, :80] = 1e4
-    edge = sweep(extinction, (0, 0, 1), softness)[1 + distance, 70, 40:120]
+    edge = _core.light_sweep(device._index, extinction, CUBES, (0, 0, 1), softness)[1 + distance, 70, 40:120]
     slope, x = np.diff(edge), np.arange(79) - 39
     assert np.average(x, weights=slope) == pytest.approx(0, abs=0.1)
     disc_deviation = distance * np.tan(np.radians(30 * softness)) / 2

@@ -58,11 +58,15 @@ def test_any_axis_either_way(path, axis, reverse):
         assert_close(vr.waterfall(source, weights, **options), grids.waterfall(source, weights, **options))
 
 
-@pytest.mark.parametrize("radius", [0, 8, 32])
+def test_the_largest_radius_wraps_round_a_narrow_grid_many_times():
+    source, weights, _ = random_case((3, 2, 5), 32)
+    expected = grids.waterfall(source, weights, boundary="wrap")
+    assert_close(vr.waterfall(source, weights, boundary="wrap"), expected)
+
+
+@pytest.mark.parametrize("radius", [0, 8])
 def test_any_radius(path, radius):
-    for shape, boundary in [((4, 45, 50), "open"), ((4, 45, 50), "wrap"), ((3, 2, 5), "wrap")][
-        radius // 32 :
-    ]:
+    for shape, boundary in [((4, 45, 50), "open"), ((4, 45, 50), "wrap"), ((3, 2, 5), "wrap")]:
         source, weights, _ = random_case(shape, radius)
         expected = grids.waterfall(source, weights, boundary=boundary)
         assert_close(vr.waterfall(source, weights, boundary=boundary), expected)

@@ -5,7 +5,12 @@
 
 #if STRATEGY == VX_BY_EXCHANGE
 
-#define MAX_POLLS (1 << 26)
+/* Tens of seconds. A CPU, which runs this only in tests, polls its own cache. */
+#ifdef NVIDIA
+#define MAX_POLLS (1ul << 26)
+#else
+#define MAX_POLLS (1ul << 35)
+#endif
 
 INLINE void fence_device(void)
 {
@@ -26,7 +31,7 @@ INLINE void await_neighbours(const vx_fall_layout *grid, const task *job, volati
     for (int i = item; i <= 2 * grid->span; i += GROUP_X * GROUP_Y) {
         const int near = job->tile_row - grid->span + i;
         const int row = grid->wrap ? wrapped(near, tile_rows) : clamp(near, 0, tile_rows - 1);
-        for (uint polls = 1; counters[VX_FALL_FINISHED + row] < job->slab * grid->tiles_across; polls++)
+        for (ulong polls = 1; counters[VX_FALL_FINISHED + row] < job->slab * grid->tiles_across; polls++)
             if (polls % 1024 == 0 && (polls == MAX_POLLS || counters[VX_FALL_STALLED])) {
                 counters[VX_FALL_STALLED] = 1;
                 break;
