@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -40,27 +41,35 @@ class Compiler:
         unseen = self.source.has_includes or "##" in self.source.code or "aligned" in text
         self.alignment = _LARGEST_ALIGNMENT if unseen else max([_SMALLEST_ALIGNMENT, *named])
 
-        # Messages come from the source exactly as it was written, at the price of a second build.
+        # Messages come from the source exactly as it was written, at the price of another build.
         self.guarded = add_guards(self.source, options)
         if self.guarded.text != text:
             try:
-                self.handle, self.names, log = self._build(self.guarded.text)
-                self.log = log and self._build_as_written()[2]
+                self.handle, self.names, _ = self._build(self.guarded.text)
                 return
             except BuildError:
                 self.guarded = unguarded(self.source)
-        self.handle, self.names, self.log = self._build_as_written()
+        self.handle, self.names, _ = self._build_as_written()
+
+    @functools.cached_property
+    def warnings(self) -> str:
+        # NVIDIA's front end tells its warnings only when a build fails.
+        try:
+            log = self._build_as_written("-Werror" if "NVIDIA" in self.device.platform else "")[2]
+        except BuildError as error:
+            log = error.log.replace(" error:", " warning:")
+        # NVIDIA remarks on every kernel, and Intel narrates every build.
+        log = re.sub(r".*is a kernel, so overriding noinline attribute.*\n?", "", log).strip()
+        return log if "warning" in log.lower() else ""
 
     def _build(self, text: str, more_options: str = "") -> tuple[_core.Handle, list[str], str]:
         options = f"-cl-kernel-arg-info {self.options} {more_options}".strip()
         handle, names, log = _core.build_program(self.device._index, text, options)
-        # Intel's log narrates every build, so a log counts only if it warns.
-        messages = log.decode(errors="replace").strip() if b"warning" in log.lower() else ""
-        return handle, list(filter(None, names.split(";"))), messages
+        return handle, list(filter(None, names.split(";"))), log.decode(errors="replace")
 
-    def _build_as_written(self) -> tuple[_core.Handle, list[str], str]:
+    def _build_as_written(self, more_options: str = "") -> tuple[_core.Handle, list[str], str]:
         try:
-            handle, names, log = self._build(self.source.text or "\n")
+            handle, names, log = self._build(self.source.text or "\n", more_options)
         except BuildError as error:
             raise BuildError(error.args[0], self._quote_lines(error.log)) from None
         return handle, names, self._quote_lines(log)

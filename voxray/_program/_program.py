@@ -39,8 +39,8 @@ class Program:
 
     @property
     def log(self) -> str:
-        """The compiler's warnings."""
-        return self._compiler.log
+        """The compiler's warnings. The first look costs a build."""
+        return self._compiler.warnings
 
     @property
     def device(self) -> Device:
