@@ -133,6 +133,7 @@ def run(device):
         "to_spherical, 10^7": lambda: vr.to_spherical(points, device=device),
         "Particles.move, 10^7": lambda: cloud.move(steps),
         "Particles.walk(10), 10^7": lambda: cloud.walk(10),
+        "Particles.density(128), 10^7": lambda: cloud.density(128, [(-20, -20, -20), (20, 20, 20)]),
         "move_spherical, 100": lambda: vr.move_spherical(few, few_steps, device=device),
         "transform_vertices, 100": lambda: vr.transform_vertices(
             few, matrix, matrix, matrix, (0, 0, 9, 9), device=device

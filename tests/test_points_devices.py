@@ -37,6 +37,9 @@ def check_team(team):
             cloud.move(steps[:count])
             cloud.walk(legs)
         np.testing.assert_array_equal(together.positions, alone.positions)
+        np.testing.assert_array_equal(
+            *(cloud.density(9, [(-5,) * 3, (5,) * 3]) for cloud in (together, alone))
+        )
 
     program = vr.Program("__kernel void k(__global float *x) {}", device=team[0])
     with pytest.raises(ValueError, match="'x' of k must be a Buffer on the program's device"):
@@ -60,6 +63,9 @@ def check_beyond_one_allocation(device):
         cloud = vr.Particles(points[:rows], device=device)
         cloud.move(points[:rows])
         np.testing.assert_allclose(cloud.positions[some[some < rows]], moved[some < rows], atol=4e-6)
+        assert np.asarray(cloud.density(2, [(-99,) * 3, (99,) * 3])).sum(dtype=float) == pytest.approx(
+            rows, abs=2
+        )
     with pytest.raises(MemoryError, match=str(device.max_allocation)):
         vr.Buffer(points, "float3", device=device)
 

@@ -50,6 +50,37 @@ def test_closed_forms():
     assert vr.transform_vertices((1, 2, 3)).tolist() == [1, 2, 3, 1]
 
 
+@pytest.mark.parametrize("origin", [(0, 0, 0), (5e5, 2e5, 0)])
+@pytest.mark.parametrize("lens", [{"fov": 40}, {"height": 5}])
+def test_a_cameras_matrices_agree_with_what_render_draws(origin, lens):
+    width, height = 301, 200
+    camera = vr.Camera(np.add(origin, (5, -4, 3)), origin, **lens)
+    pipeline = camera.view_matrix, camera.projection_matrix(width / height, 0.1, 50), (0, 0, width, height)
+
+    def pixels(points):
+        x, y = vr.transform_vertices(points, None, *pipeline).T[:2]
+        return np.c_[x - 0.5, height - 0.5 - y]
+
+    points = cloud(1000, float) + origin
+    np.testing.assert_allclose(pixels(points), camera.to_pixels(points, (width, height))[:, :2], atol=1e-3)
+
+    # The picture of a small round blob has its centroid where the blob's centre is drawn.
+    blob = np.exp(-((np.indices((33, 33, 33)) - 16) ** 2).sum(axis=0) / 32).astype(np.float32)
+    centre = np.add(origin, (0.3, 0.9, -0.4))
+    affine = twin.translation(*(centre - 16 * 0.012)) @ np.diag([0.012, 0.012, 0.012, 1])
+    tf = vr.TransferFunction(color=(1, 1, 1), opacity=[(0, 0), (1, 0.05)])
+    options = {
+        "camera": camera,
+        "size": (width, height),
+        "lighting": None,
+        "background": None,
+        "dtype": np.float32,
+    }
+    alpha = np.asarray(vr.render(vr.Volume(blob, affine=affine), tf, **options))[..., 3].astype(float)
+    row, column = (np.indices(alpha.shape) * alpha).sum(axis=(1, 2)) / alpha.sum()
+    np.testing.assert_allclose(pixels([centre])[0], (column, row), atol=0.01)
+
+
 def test_vertices_behind_the_eye_are_nan_in_bulk(each_path):
     arguments = 8 * cloud(5000), None, *CAMERA
     rows = vr.transform_vertices(*arguments)
