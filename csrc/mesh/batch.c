@@ -15,6 +15,7 @@ enum {
     LONGEST_ROW = 4096,
     ROW_BYTES = 64, /* Of a query's inputs and results together, at most. */
     TEAM_BATCH = 8192,
+GROUPS_PER_UNIT = 8,
     /* The first and the largest step, in queries for each compute unit. */
     WIDE_FIRST_STEP = 1024,
     WIDE_STEP = 1 << 18,
@@ -132,12 +133,11 @@ vx_status vx_mesh_for_batches(const vx_mesh *mesh, const vx_mesh_queries *querie
     return vx_team_run(&mesh->team, &job, error);
 }
 
-/* Enough work-items to fill every compute unit. A GPU's unit holds about two of its largest groups. */
+/* Enough work-items to fill every compute unit. The kernel's largest group reflects the registers that it
+ * takes, and a GPU's unit runs several groups at once. Those that do not fit start late and find little left. */
 static size_t persistent_items(const vx_kernel *kernel, bool wide)
 {
-    const vx_device_info *info = &kernel->device->info;
-    const size_t per_unit = wide ? 1 : vx_round_up(2 * info->max_group_size, kernel->preferred_multiple);
-    return info->compute_units * per_unit;
+    return kernel->device->info.compute_units * (wide ? 1 : GROUPS_PER_UNIT * kernel->max_group_size);
 }
 
 static vx_status launch(const vx_mesh_load *load, const char *name, const vx_mesh_batch *values,
