@@ -15,7 +15,7 @@ enum {
     LONGEST_ROW = 4096,
     ROW_BYTES = 64, /* Of a query's inputs and results together, at most. */
     TEAM_BATCH = 8192,
-GROUPS_PER_UNIT = 8,
+    GROUPS_PER_UNIT = 8,
     /* The first and the largest step, in queries for each compute unit. */
     WIDE_FIRST_STEP = 1024,
     WIDE_STEP = 1 << 18,
@@ -134,7 +134,8 @@ vx_status vx_mesh_for_batches(const vx_mesh *mesh, const vx_mesh_queries *querie
 }
 
 /* Enough work-items to fill every compute unit. The kernel's largest group reflects the registers that it
- * takes, and a GPU's unit runs several groups at once. Those that do not fit start late and find little left. */
+ * takes, and a GPU's unit runs several groups at once. Those that do not fit start late and find little left.
+ */
 static size_t persistent_items(const vx_kernel *kernel, bool wide)
 {
     return kernel->device->info.compute_units * (wide ? 1 : GROUPS_PER_UNIT * kernel->max_group_size);

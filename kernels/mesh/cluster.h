@@ -138,7 +138,7 @@ kernel void cluster(global const float *boxes, global const uint *ids, global co
             going[goers] = j;
             goers += (partners[j] < j) & (partners[min(partners[j], j)] == j);
         }
-        const int2 joins = min(group_sums(scratch, item, goers), count - goal);
+        const int2 joins = min(group_sums(scratch, item, goers), (int2)(count - goal));
         goers = min(goers, joins.y - joins.x);
         for (int k = 0; k < goers; k++) {
             join(words, partners[going[k]], going[k], pairs, next_pair + joins.x + k);

@@ -69,7 +69,7 @@ INLINE int step_node(const mesh_scene *scene, flying_ray *flyer)
     global const float *node = node_at(scene->nodes, flyer->reference);
     cross_boxes(node, &flyer->slabs, flyer->ray.tmin, flyer->ray.tmax, &near, &far);
     const int8 met = near <= far;
-    const int8 keys = (max(as_int8(near), 0) & ~7) | LANES;
+    const int8 keys = (max(as_int8(near), (int8)0) & ~7) | LANES;
     const int8 sorted = sort_descending(met ? keys : (int8)-1);
     const int depth = flyer->depth;
     vstore8(sorted, 0, flyer->keys + 1 + depth);

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import importlib
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .._files import PathLike, as_path
 from .mesh import Mesh
 
 
-def load_mesh(path: str | os.PathLike[str], **options: Any) -> Mesh:
+def load_mesh(path: PathLike, **options: Any) -> Mesh:
     """The triangles of a PLY, STL, OBJ, OFF, glTF or other file that trimesh reads, as one `Mesh`.
 
     Polygons are split, the parts of a scene are put in their places, and vertex colours are kept.
@@ -23,7 +22,7 @@ def load_mesh(path: str | os.PathLike[str], **options: Any) -> Mesh:
     except ImportError as error:
         raise ImportError('reading meshes needs trimesh: pip install "voxray[mesh]"') from error
 
-    file = Path(path).expanduser()
+    file = as_path("path", path)
     file.open("rb").close()  # The system's own error names a missing file or a folder best.
     try:
         loaded = trimesh.load_mesh(str(file), process=False, maintain_order=True, skip_materials=True)

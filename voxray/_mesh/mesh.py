@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import threading
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks, _core, _devices
+from .._volume import Volume
 from . import arguments
 from .arguments import Array
 from .results import ClosestPoints, Crossings, Hits
@@ -156,6 +158,22 @@ class Mesh:
         geometry = self._geometry
         point, distance, face, instance = _query_points(geometry, "closest", points)
         return ClosestPoints(point + np.array(geometry.centre), distance, face, instance)
+
+    def voxelize(
+        self, shape: int | Sequence[int], bounds: ArrayLike | None = None, *, signed_distance: bool = False
+    ) -> Volume:
+        """A (z, y, x) volume that is 1 where `contains` holds for the voxel's centre, and 0 elsewhere.
+
+        `bounds` is the grid's low and high corner, each (x, y, z); the default is the mesh's. With
+        `signed_distance`, a voxel holds the distance to the surface, negative inside.
+        """
+        geometry = self._geometry
+        signed = _checks.flag("signed_distance", signed_distance)
+        sides, first, step = arguments.grid(shape, geometry.bounds if bounds is None else bounds)
+        affine = np.eye(4)
+        affine[:3] = np.column_stack([np.diag(step)[:, ::-1], first])
+        voxels = _core.mesh_voxelize(geometry.handle, sides[::-1], tuple(first), tuple(step), signed)
+        return Volume._from_device(voxels, sides, affine, self._team[0])
 
     def __repr__(self) -> str:
         copies = "" if self.instances is None else f", {len(self.instances)} instances"
