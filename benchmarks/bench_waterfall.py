@@ -80,20 +80,21 @@ def copy_seconds(device: vr.Device, source: np.ndarray) -> float:
     return median_seconds(twenty_copies, budget=0.05) / 20
 
 
-def strategy_row(device: vr.Device, source: np.ndarray, expected: np.ndarray) -> list[float]:
-    """Timing a launch slows it. So where transfers are short and steady, take the call's time less theirs."""
-    kernels, calls = [], []
+def strategy_row(device: vr.Device, source: np.ndarray, expected: np.ndarray) -> list[object]:
+    calls = []
     for strategy in STRATEGIES.values():
         plan = (strategy, 0, 0, 0, 0, 0)
-        call = partial(
-            _core.waterfall, device._index, source, None, WEIGHTS, None, 1, 0, 0, False, False, plan
+        calls.append(
+            partial(_core.waterfall, device._index, source, None, WEIGHTS, None, 1, 0, 0, False, False, plan)
         )
-        check(call(), expected)
-        kernels.append(kernel_seconds(device, call, runs=3))
-        if source.nbytes <= 2**28:
-            calls.append(min(timeit.repeat(call, number=1, repeat=9)))
-    times = [1e3 * seconds for seconds in [call - calls[-1] + kernels[-1] for call in calls] or kernels]
-    return [*times, times[0] / times[-1], 1e5 * copy_seconds(device, source) / times[-1]]
+        check(calls[-1](), expected)
+    times = [1e3 * kernel_seconds(device, call, runs=3) for call in calls]
+    share = 1e5 * copy_seconds(device, source) / times[-1]
+    if len(source) < 1000:
+        return [*times, "", share]
+    # Timing a launch slows it. Where that adds up to more than the transfers vary, compare whole calls.
+    baseline, best = (1e3 * min(timeit.repeat(calls[i], number=1, repeat=9)) for i in (0, -1))
+    return [*times, 1 + (baseline - best) / times[-1], share]
 
 
 def light_rows(device: vr.Device) -> list[list[object]]:
@@ -127,5 +128,7 @@ def run(device: vr.Device) -> None:
             kernels.append([name, *strategy_row(device, source, expected)])
     print_table("Waterfall, 3x3, ms a call", ["grid", "voxray", "parallel Numba", "ratio"], calls)
     if kernels:
-        print_table("Waterfall, kernel ms", ["grid", *STRATEGIES, "gain", "% of copy bandwidth"], kernels)
+        print_table(
+            "Waterfall, kernel ms", ["grid", *STRATEGIES, "gain, untimed", "% of copy bandwidth"], kernels
+        )
     print_table("Light through 256^3 cells", ["job", "kernel ms"], light_rows(device))

@@ -120,11 +120,18 @@ static vx_status read_header(run *flood, vx_error *error)
     return vx_poll(error);
 }
 
+static uint64_t rounds_to_cross(const vx_flood_layout *grid)
+{
+    return (uint64_t)grid->blocks[0] + grid->blocks[1] + grid->blocks[2];
+}
+
 /* One round of `count` blocks, or many rounds if they are small. */
 static vx_status advance_by_rows(run *flood, uint32_t count, uint64_t *round, vx_error *error)
 {
     vx_flood_layout *grid = &flood->layout;
-    if (count <= VX_FLOOD_FEW_BLOCKS) {
+    /* A flood that goes on and on is following corridors, and has little to do in each block. */
+    grid->few_blocks = *round > 2 * rounds_to_cross(grid) ? 64 : 8;
+    if (count <= grid->few_blocks) {
         grid->item_limit = BLOCKS_PER_WAIT;
         VX_CHECK(launch_round(flood, *round, 1, error));
         VX_CHECK(read_header(flood, error));
@@ -149,9 +156,8 @@ static vx_status advance_by_lines(run *flood, uint64_t *round, vx_error *error)
     const vx_flood_layout *grid = &flood->layout;
     const size_t units = VX_MAX(flood->device->info.compute_units, 1),
                  most_blocks = grid->block_count / 2 + 1;
-    const uint64_t crossing = (uint64_t)grid->blocks[0] + grid->blocks[1] + grid->blocks[2];
     const uint64_t affordable = VX_CLAMP(units * BLOCKS_PER_WAIT / most_blocks, 1, MAX_QUEUED_ROUNDS);
-    const uint64_t rounds = VX_MIN(VX_MAX(crossing / 2 + 1, *round / 4), affordable);
+    const uint64_t rounds = VX_MIN(VX_MAX(rounds_to_cross(grid) / 2 + 1, *round / 4), affordable);
     for (uint64_t i = 0; i < rounds; i++, ++*round)
         VX_CHECK(launch_round(flood, *round, VX_MIN(most_blocks, 4 * units), error));
     return read_header(flood, error);

@@ -149,7 +149,7 @@ __kernel void settle(SETTLE_PARAMETERS)
         }
         visits += count;
         count = state[VX_FLOOD_COUNTS + ++round % 3];
-    } while (is_alone && count != 0 && count <= VX_FLOOD_FEW_BLOCKS && visits < grid.item_limit);
+    } while (is_alone && count != 0 && count <= grid.few_blocks && visits < grid.item_limit);
     if (is_alone)
         state[VX_FLOOD_ROUND] = round;
 }

@@ -63,8 +63,6 @@ typedef struct {
 
 /* A block that still changes after a sweep for each of its cells has a loop that feeds itself. */
 #define VX_FLOOD_MAX_SWEEPS (VX_BLOCK * VX_BLOCK * VX_BLOCK + 2)
-/* Up to this many blocks, a CPU's round is not worth a launch. */
-#define VX_FLOOD_FEW_BLOCKS 8
 
 /* Triples are (x, y, z). Moves, and the faces they leave by, are numbered +x, -x, +y, -y, +z, -z. */
 typedef struct {
@@ -77,6 +75,7 @@ typedef struct {
     unsigned round;
     unsigned first_item, item_limit; /* The part of the round's list that a CPU's launch takes. */
     unsigned first_ticket;
+    unsigned few_blocks; /* Up to this many, a CPU's round is not worth a launch. */
 } vx_flood_layout;
 
 #endif
