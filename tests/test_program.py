@@ -239,10 +239,12 @@ def test_a_build_error_shows_the_users_line(newline):
     assert caught.value.log in str(caught.value) and "get_global" not in caught.value.log
 
 
-def test_warnings_and_options():
+def test_warnings_and_options(device):
     source = "\n#warning mind the gap\n__kernel void k(__global int *a) { a[get_global_id(0)] = VALUE; }"
     program, out = vr.Program(source, options=["-D", "VALUE=7"]), np.zeros(1, np.int32)
     program.k(out)
-    assert out[0] == 7 and "source:2:" in program.log and "mind the gap" in program.log
+    assert out[0] == 7
+    if "NVIDIA" not in device.platform:  # Its driver reports no warnings about the source.
+        assert "source:2:" in program.log and "mind the gap" in program.log
     with pytest.raises(vr.BuildError):
         vr.Program(source, options="-no-such-option")

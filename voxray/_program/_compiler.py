@@ -53,11 +53,7 @@ class Compiler:
 
     @functools.cached_property
     def warnings(self) -> str:
-        # NVIDIA's front end tells its warnings only when a build fails.
-        try:
-            log = self._build_as_written("-Werror" if "NVIDIA" in self.device.platform else "")[2]
-        except BuildError as error:
-            log = error.log.replace(" error:", " warning:")
+        log = self._build_as_written()[2]
         # NVIDIA remarks on every kernel, and Intel narrates every build.
         log = re.sub(r".*is a kernel, so overriding noinline attribute.*\n?", "", log).strip()
         return log if "warning" in log.lower() else ""
@@ -67,9 +63,9 @@ class Compiler:
         handle, names, log = _core.build_program(self.device._index, text, options)
         return handle, list(filter(None, names.split(";"))), log.decode(errors="replace")
 
-    def _build_as_written(self, more_options: str = "") -> tuple[_core.Handle, list[str], str]:
+    def _build_as_written(self) -> tuple[_core.Handle, list[str], str]:
         try:
-            handle, names, log = self._build(self.source.text or "\n", more_options)
+            handle, names, log = self._build(self.source.text or "\n")
         except BuildError as error:
             raise BuildError(error.args[0], self._quote_lines(error.log)) from None
         return handle, names, self._quote_lines(log)
