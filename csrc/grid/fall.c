@@ -87,13 +87,14 @@ static vx_status launch_tasks(vx_device *device, run *job, vx_error *error)
                                                 VX_BUFFER(job->counters), VX_BUFFER(job->scratch)};
     memcpy(args + ENGINE_ARGS, job->fall->args, job->fall->arg_count * sizeof *args);
 
-    const size_t tasks = grid->tiles * vx_ceil_div((size_t)grid->layers, (size_t)grid->depth);
+    const size_t tiles = VX_MAX(grid->tiles, 1);
+    const size_t tasks = tiles * vx_ceil_div((size_t)grid->layers, (size_t)grid->depth);
     const size_t tile_cells =
         (size_t)(grid->own_height + 2 * grid->margin_y) * (size_t)(grid->own_width + 2 * grid->margin_x);
     const size_t task_work = vx_times(tile_cells * (size_t)grid->depth, job->fall->cell_cost);
     /* Fewer tiles than compute units leave some idle, and take no less time. */
     const size_t units = VX_MAX(device->info.compute_units, 1);
-    const size_t busy_units = VX_MIN(units, grid->tiles);
+    const size_t busy_units = VX_MIN(units, tiles);
     const size_t batch = VX_MAX(VX_UNIT_WORK / VX_MAX(task_work, 1), 1) * busy_units;
 
     size_t queued_tasks = 0, queued_launches = 0;
@@ -103,8 +104,7 @@ static vx_status launch_tasks(vx_device *device, run *job, vx_error *error)
             VX_CHECK(vx_poll(error));
             queued_tasks = queued_launches = 0;
         }
-        const size_t ready =
-            plan->strategy == VX_BY_EXCHANGE ? tasks - first : grid->tiles - first % grid->tiles;
+        const size_t ready = plan->strategy == VX_BY_EXCHANGE ? tasks - first : tiles - first % tiles;
         grid->first_task = (unsigned)first;
         grid->task_count = (unsigned)VX_MIN(ready, batch);
         const size_t groups = job->band_workers ? job->band_workers : grid->task_count;

@@ -38,7 +38,7 @@ static int depth_for_margin(int margin, int reach)
 static int bounded_depth(int depth, const vx_fall *fall, size_t tile_cells)
 {
     /* Even a tiny layer has a fixed cost. */
-    const size_t layer_work = vx_times(tile_cells + 256, fall->cell_cost);
+    const size_t layer_work = VX_MAX(vx_times(tile_cells + 256, fall->cell_cost), 1);
     return (int)VX_CLAMP(VX_UNIT_WORK / layer_work, 1, (size_t)depth);
 }
 
