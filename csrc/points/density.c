@@ -49,7 +49,8 @@ static vx_status upload_edges(vx_device *device, const vx_density_grid *grid, ta
 static vx_status count_rows(const tally *work, const vx_buffer *positions, uint32_t first, uint32_t count,
                             vx_error *error)
 {
-    const uint32_t run = work->own_cells ? (uint32_t)vx_ceil_div(count, work->copies) : 1;
+    const uint32_t run =
+        work->own_cells ? (uint32_t)vx_ceil_div(count, work->copies) : positions->device->info.lanes;
     const size_t group = work->own_cells ? 1 : VX_MIN(GROUP, work->kernel->max_group_size);
     const vx_arg args[] = {VX_BUFFER(*positions),
                            VX_VALUE(first),
@@ -87,7 +88,7 @@ done:
 static vx_status sum_counters(const tally *work, uint32_t cells, const vx_buffer *totals, vx_error *error)
 {
     const vx_kernel *kernel = NULL;
-    VX_CHECK(vx_kernel_get(totals->device, vx_source_density, NULL, "sum_counters", &kernel, error));
+    VX_CHECK(vx_rows_kernel(totals->device, vx_source_density, "", "sum_counters", &kernel, error));
     const vx_arg args[] = {VX_BUFFER(work->counters), VX_VALUE(work->copies), VX_VALUE(cells),
                            VX_BUFFER(*totals)};
     const vx_range range = {{cells}, {VX_MIN(GROUP, kernel->max_group_size)}};
@@ -110,16 +111,16 @@ vx_status vx_particles_density(const vx_particles *cloud, const vx_density_grid 
         return VX_FAIL(error, VX_ERROR_MEMORY, "shape asks for %zu cells, and the limit is %u", cells,
                        UINT32_MAX);
 
-    /* Atomics are slow on a CPU. Each core counts by itself where that takes less memory than the particles.
+    /* Atomics are slow on a CPU. Each core counts by itself where the particles outweigh the copies.
      */
     vx_device *device = cloud->team.devices[0];
     const uint32_t cores = VX_MAX(device->info.compute_units, 1);
     const bool separate =
-        device->info.lanes > 1 && vx_times(cells, cores) <= VX_MIN(3 * cloud->count, 32 * VX_MIB);
+        device->info.lanes > 1 && vx_times(cells, cores) <= VX_MIN(4 * cloud->count, 64 * VX_MIB);
     tally work = {.own_cells = separate ? (uint32_t)cells : 0, .copies = separate ? cores : 1};
     vx_status status;
     VX_TRY(vx_buffer_create(device, cells * work.copies * sizeof(uint32_t), &work.counters, error));
-    VX_TRY(vx_kernel_get(device, vx_source_density, NULL, "count_particles", &work.kernel, error));
+    VX_TRY(vx_rows_kernel(device, vx_source_density, "", "count_particles", &work.kernel, error));
     VX_TRY(vx_buffer_zero(&work.counters, error));
     VX_TRY(upload_edges(device, grid, &work, error));
     VX_TRY(count_cloud(&work, cloud, error));

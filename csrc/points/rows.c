@@ -92,14 +92,20 @@ size_t vx_rows_batch(const vx_team *team, size_t row_bytes)
     return VX_CLAMP(capacity, VX_MIN_ROWS, VX_MAX_ROWS);
 }
 
+vx_status vx_rows_kernel(vx_device *device, const char *source, const char *options, const char *name,
+                         const vx_kernel **kernel, vx_error *error)
+{
+    char all_options[128];
+    (void)snprintf(all_options, sizeof all_options, "-DVX_LANES=%u %s", device->info.lanes, options);
+    return vx_kernel_get(device, source, all_options, name, kernel, error);
+}
+
 vx_status vx_rows_launch(vx_device *device, const char *source, const char *options, const char *name,
                          size_t rows, size_t cpu_group, const vx_arg *args, size_t arg_count, vx_error *error)
 {
     const uint32_t lanes = device->info.lanes;
-    char all_options[128];
-    (void)snprintf(all_options, sizeof all_options, "-DVX_LANES=%u %s", lanes, options);
     const vx_kernel *kernel = NULL;
-    VX_CHECK(vx_kernel_get(device, source, all_options, name, &kernel, error));
+    VX_CHECK(vx_rows_kernel(device, source, options, name, &kernel, error));
     const size_t group = lanes == 1 ? GPU_GROUP : cpu_group;
     const vx_range range = {{vx_ceil_div(rows, lanes)}, {VX_MIN(group, kernel->max_group_size)}};
     return vx_launch(kernel, range, args, arg_count, error);

@@ -32,6 +32,9 @@ vx_strided vx_rows_of(const float *rows, size_t count);
 /* The largest batch for which every member has room, at `row_bytes` in the largest of up to four buffers. */
 size_t vx_rows_batch(const vx_team *team, size_t row_bytes);
 
+/* As vx_kernel_get(), with the device's VX_LANES. */
+vx_status vx_rows_kernel(vx_device *device, const char *source, const char *options, const char *name,
+                         const vx_kernel **kernel, vx_error *error);
 /* Queues a kernel whose work-items take VX_LANES rows each, in groups of `cpu_group` where lanes are many. */
 vx_status vx_rows_launch(vx_device *device, const char *source, const char *options, const char *name,
                          size_t rows, size_t cpu_group, const vx_arg *args, size_t arg_count,
