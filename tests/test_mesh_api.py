@@ -200,6 +200,12 @@ for query in (vr.Mesh.cast, vr.Mesh.cast_all):
         mesh.update(mesh.vertices * 1.5)
     for got, expected in zip(query(both, *rays), query(one, *rays)):
         np.testing.assert_array_equal(got, expected)
+
+vr._core.swap_lanes(pair[1]._index, 1)  # Now it passes for a GPU, which starts alone.
+mixed = vr.Mesh(one.vertices, one.faces, device=pair)
+for count in (100, 30_000, 700_000):
+    rays = np.random.default_rng(count).normal(size=(2, count, 3))
+    np.testing.assert_allclose(mixed.cast(*rays).t, one.cast(*rays).t, rtol=1e-5, atol=1e-5)
 """
 
 

@@ -35,7 +35,7 @@ class Mesh:
 
     `vertices` is (V, 3) and `faces` is (F, 3), counted from 0; both are copied. `instances`, (K, 4, 4),
     places K copies in the world. `color` (RGB, or RGB for each vertex), `opacity` and `smooth` say how
-    it is drawn. With several devices, each holds the mesh and they share every query.
+    it is drawn. With several devices, each holds the mesh and they share the queries.
     """
 
     __module__ = "voxray"
