@@ -238,12 +238,30 @@ def test_files_keep_colours_and_the_places_of_parts(tmp_path):
     assert vr.load_mesh(tmp_path / "boxes.glb").cast_all((-3, 0, 0), (1, 0, 0)).t.tolist() == [2, 4, 7, 9]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbfv 0 0 0\r\nv 1 0 0\r\nv 1 1 0\r\nv 0 1 0\r\nf 1 2 3 4\r\n",
+        b"# caf\xe9\nv\t0 0 0\n  v 1  0 0 # here\nv 1 1 \\\n 0\nv 0 1 0\n\tf -4 -3 -2 -1",
+        b"v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nusemtl a\nf 1/1 2/1 3/1\nusemtl b\nf 1/1 3/1 4/1\n",
+    ],
+)
+def test_obj_files_as_people_save_them(tmp_path, content):
+    pytest.importorskip("trimesh")
+    (tmp_path / "square.obj").write_bytes(content)
+    mesh = vr.load_mesh(tmp_path / "square.obj")
+    assert mesh.vertices.tolist() == [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]
+    assert np.sort(mesh.faces).tolist() == [[0, 1, 2], [0, 2, 3]]
+
+
 def test_bad_files_are_named(tmp_path):
     trimesh = pytest.importorskip("trimesh")
     with pytest.raises(FileNotFoundError, match="absent"):
         vr.load_mesh(tmp_path / "absent.ply")
     whole = trimesh.Trimesh(VERTICES, FACES).export(file_type="ply")
-    for name, content in {"cut.ply": whole[:-40], "points.obj": b"v 0 0 0\n", "mesh.unknown": whole}.items():
+    text = trimesh.Trimesh(VERTICES, FACES).export(file_type="ply", encoding="ascii")
+    cut = {"cut.ply": whole[:-40], "cut text.ply": text[:-30]}
+    for name, content in {**cut, "points.obj": b"v 0 0 0\n", "mesh.unknown": whole}.items():
         (tmp_path / name).write_bytes(content)
         with pytest.raises(ValueError, match=name):
             vr.load_mesh(tmp_path / name)

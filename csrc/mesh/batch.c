@@ -200,7 +200,8 @@ static vx_status launch(const vx_mesh_load *load, const char *name, const vx_mes
 
     vx_status status = VX_OK;
     vx_buffer counter = {0};
-    const bool persistent = load->launch != VX_LAUNCH_PLAIN;
+    /* A CPU's driver already hands out work as cores come free, and is faster without the counter. */
+    const bool persistent = load->launch == VX_LAUNCH_FASTEST ? !wide : load->launch == VX_LAUNCH_PERSISTENT;
     if (persistent && range.items[0] > persistent_items(kernel, wide)) {
         range.items[0] = persistent_items(kernel, wide);
         VX_TRY(vx_buffer_create(kernel->device, sizeof(uint32_t), &counter, error));

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import importlib
+import io
+import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._files import PathLike, as_path
 from .mesh import Mesh
+
+
+def _plain_obj(file: Path) -> io.StringIO:
+    """Only the vertices and faces, evenly spaced. trimesh skips lines that are indented or have tabs, and
+    repeats the vertices for each material."""
+    text = file.read_text("utf-8-sig", errors="replace").replace("\\\n", " ")
+    lines = re.findall(r"^[ \t]*([vf][ \t][^#\n]*)", text, re.MULTILINE)
+    return io.StringIO(re.sub(r"/\S*", "", "\n".join(" ".join(line.split()) for line in lines)))
 
 
 def load_mesh(path: PathLike, **options: Any) -> Mesh:
@@ -23,9 +34,12 @@ def load_mesh(path: PathLike, **options: Any) -> Mesh:
         raise ImportError('reading meshes needs trimesh: pip install "voxray[mesh]"') from error
 
     file = as_path("path", path)
-    file.open("rb").close()  # The system's own error names a missing file or a folder best.
+    kind = file.suffix.lower().lstrip(".")
+    with file.open("rb") as stream:
+        header = stream.read(65536)
+    source = _plain_obj(file) if kind == "obj" else str(file)
     try:
-        loaded = trimesh.load_mesh(str(file), process=False, maintain_order=True, skip_materials=True)
+        loaded = trimesh.load_mesh(source, kind, process=False, maintain_order=True, skip_materials=True)
     except ImportError as error:
         raise ImportError(f"trimesh needs another package to read {file}: {error}") from error
     except (MemoryError, OSError):
@@ -33,11 +47,14 @@ def load_mesh(path: PathLike, **options: Any) -> Mesh:
     except Exception as error:  # Its readers raise whatever a damaged file leads to.
         raise ValueError(f"cannot read {file} as a mesh: {error}") from error
     if len(loaded.faces) == 0:
-        raise ValueError(f"{file} holds no triangles")
+        raise ValueError(f"{file} holds no triangles, or is cut short")
+    promised = re.search(rb"^element\s+face\s+(\d+)", header, re.MULTILINE) if kind == "ply" else None
+    if promised and len(loaded.faces) < int(promised[1]):
+        raise ValueError(f"{file} is cut short: it has {len(loaded.faces)} of {int(promised[1])} faces")
     if loaded.visual.kind == "vertex":
         options.setdefault("color", loaded.visual.vertex_colors[:, :3])
     vertices, faces = np.asarray(loaded.vertices), np.asarray(loaded.faces)
-    if file.suffix.lower() == ".stl":  # It repeats each vertex for every face. Only equal ones are merged.
+    if kind == "stl":  # It repeats each vertex for every face. Only equal ones are merged.
         vertices, numbers = np.unique(vertices, axis=0, return_inverse=True)
         faces = numbers.reshape(-1)[faces]
     return Mesh(vertices, faces, **options)
