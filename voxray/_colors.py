@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import functools
 from typing import Any
@@ -66,7 +67,7 @@ def named_colormap(name: str) -> NDArray[np.float64] | None:
     import cmap
 
     catalog = cmap.Colormap.catalog()
-    if name.removesuffix("_r") in catalog:
+    with contextlib.suppress(ValueError):  # The catalog raises it for an unknown name, even from `in`.
         return colormap_stops(name)
     try:
         cmap.Color(name)
