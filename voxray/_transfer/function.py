@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks, _colors
+from .. import _checks, _colors, _files
 from .._colors import RGB
 
 if TYPE_CHECKING:
@@ -211,6 +211,63 @@ class TransferFunction:
 
         return look_of(as_volume(volume, None, "volume")).solid
 
+    @classmethod
+    def preset(cls, name: str, volume: Any = None) -> TransferFunction:
+        """By name: "ct-bone", "ct-soft-tissue", "ct-lung", "ct-angio", "mri" or "fluorescence".
+
+        The last two take their values from `volume`.
+        """
+        from .._render.scene import as_volume
+        from .presets import preset
+
+        return preset(name, None if volume is None else as_volume(volume, None, "volume"), "name")
+
+    @classmethod
+    def load(
+        cls, path: _files.PathLike, *, name: str | None = None, range: Sequence[float] | None = None
+    ) -> TransferFunction:
+        """Reads what `save` wrote, a 3D Slicer volume property (.vp, .vp.json) or a ParaView preset (.json).
+
+        `name` chooses among several presets in one file. `range` stretches the points to other values.
+        """
+        from .files import load
+
+        span = cls(range=range).range
+        tf = load(_files.as_path("path", path), name)
+        return tf._stretched(span) if span else tf
+
+    def save(self, path: _files.PathLike) -> None:
+        """Writes JSON, from which `load` gives an equal transfer function."""
+        from .files import save
+
+        save(self, _files.as_path("path", path))
+
+    def _with_colormap(self, stops: Curve) -> TransferFunction:
+        """A copy whose colour is exactly these rows of (position from 0 to 1, r, g, b)."""
+        return _restore((None, stops, *self._key[2:]))
+
+    def _stretched(self, span: Span, old: Span | None = None) -> TransferFunction:
+        """A copy in which `span` looks as `old` did; by default that is its range."""
+        if self._scale == "log" and span[0] <= 0:
+            raise ValueError(f'with scale="log", range must be above 0, got {span}')
+        old = old or self.range
+        if old is None:
+            return _restore((*self._key[:3], span, *self._key[4:]))
+        warp: Callable[[float], float] = math.log if self._scale == "log" else float
+        low, width = warp(old[0]), warp(old[1]) - warp(old[0])
+
+        def moved(curve: Curve) -> Curve:
+            return self._spread(tuple(((warp(row[0]) - low) / width, *row[1:]) for row in curve), span)
+
+        color, opacity = moved(self._color_curve) or self._color, moved(self._opacity_curve) or self._opacity
+        limits = self._range and tuple(row[0] for row in moved(tuple((end,) for end in self._range)))
+        return _restore((color, self._colormap, opacity, limits, *self._key[4:]))
+
+    def _settled(self, volume: Volume | None, flat: bool) -> TransferFunction:
+        """A copy that gives the same picture of `volume`, and leaves nothing to be chosen from the data."""
+        color, opacity = self._curves(volume, flat)
+        return _restore((color, None, opacity, *self._key[3:]))
+
     def _is_one_hue(self) -> bool:
         """Whether its colours differ in brightness alone, and are no grey: a fluorescence channel."""
         rows = (
@@ -228,8 +285,8 @@ class TransferFunction:
             return tuple((low ** (1 - row[0]) * high ** row[0], *row[1:]) for row in positions)
         return tuple((low * (1 - row[0]) + high * row[0], *row[1:]) for row in positions)
 
-    def _points(self, volume: Volume | None, flat: bool) -> NDArray[np.float64]:
-        """Rows of (value, alpha, r, g, b). With `flat`, alpha is for a projection: 1 where opacity peaks."""
+    def _curves(self, volume: Volume | None, flat: bool) -> tuple[Curve, Curve]:
+        """Colour and opacity, with what was left out chosen from `volume`. `flat` is for a projection."""
         from .auto import PLAIN_COLORS, look_of
 
         def span() -> Span:
@@ -262,8 +319,11 @@ class TransferFunction:
                 else 200
             )
             opacity = self._spread(((0.0, 0.0), (1.0, -math.expm1(-30 / voxels))), span())
+        return color, opacity
 
-        points = merge(color, opacity, self._scale == "log")
+    def _points(self, volume: Volume | None, flat: bool) -> NDArray[np.float64]:
+        """Rows of (value, alpha, r, g, b). With `flat`, alpha is for a projection: 1 where opacity peaks."""
+        points = merge(*self._curves(volume, flat), self._scale == "log")
         if flat:
             points[:, 1] /= points[:, 1].max() or 1
         return points
