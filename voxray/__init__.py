@@ -15,6 +15,7 @@ from ._mesh import *  # noqa: F403
 from ._points import *  # noqa: F403
 from ._program import *  # noqa: F403
 from ._render import *  # noqa: F403
+from ._show import *  # noqa: F403
 from ._transfer import *  # noqa: F403
 from ._volume import *  # noqa: F403
 from .io import *  # noqa: F403
