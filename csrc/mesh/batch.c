@@ -18,7 +18,8 @@ enum {
     TEAM_BATCH = 8192,
     GROUPS_PER_UNIT = 8,
     /* The first and the largest step, in queries for each compute unit. */
-    WIDE_FIRST_STEP = 1024,
+    WIDE_FIRST_POINTS = 512, /* The nearest face to a sphere's centre is found by trying them all. */
+    WIDE_FIRST_RAYS = 4096,
     WIDE_STEP = 1 << 18,
     NARROW_FIRST_STEP = 1 << 13,
     NARROW_STEP = 1 << 15
@@ -113,15 +114,16 @@ static vx_status run_steps(void *context, unsigned member, size_t first, size_t 
     const size_t units = job->mesh->team.devices[member]->info.compute_units;
     const bool wide = job->mesh->parts[member].tree.wide;
     const size_t most = units * (wide ? WIDE_STEP : NARROW_STEP);
+    const size_t wide_first = job->queries->inputs[1].data ? WIDE_FIRST_RAYS : WIDE_FIRST_POINTS;
     size_t *step = &job->steps[member];
-    *step = *step ? *step : units * (wide ? WIDE_FIRST_STEP : NARROW_FIRST_STEP);
+    *step = *step ? *step : units * (wide ? wide_first : NARROW_FIRST_STEP);
     for (const size_t end = first + count; first < end;) {
-        const size_t size = VX_MIN(end - first, *step);
+        const size_t size = end - first <= *step + *step / 2 ? end - first : *step;
         const double start = vx_seconds();
         VX_CHECK(vx_poll(error));
         VX_CHECK(run_step(job, member, first, size, error));
         const size_t next = VX_MIN(vx_mesh_next_step(size, vx_seconds() - start), most);
-        *step = size == *step || next < size ? next : *step;
+        *step = size >= *step || next < size ? next : *step;
         first += size;
     }
     return VX_OK;
@@ -200,7 +202,7 @@ static vx_status launch(const vx_mesh_load *load, const char *name, const vx_mes
 
     vx_status status = VX_OK;
     vx_buffer counter = {0};
-    /* A CPU's driver already hands out work as cores come free, and is faster without the counter. */
+    /* A CPU's driver already hands out work as cores come free, and gains nothing from the counter. */
     const bool persistent = load->launch == VX_LAUNCH_FASTEST ? !wide : load->launch == VX_LAUNCH_PERSISTENT;
     if (persistent && range.items[0] > persistent_items(kernel, wide)) {
         range.items[0] = persistent_items(kernel, wide);

@@ -94,12 +94,18 @@ static vx_status sort_boxes(const vx_boxes *boxes, vx_tree *tree, vx_error *erro
     vx_range range = vx_tree_range(merge, vx_ceil_div(count, span));
     if (tree->wide)
         range.group[0] = 1;
-    for (uint32_t run = VX_SORT_RUN; run < count; run *= 2) {
-        const vx_arg args[] = {VX_BUFFER(keys), VX_BUFFER(tree->order), VX_VALUE(count),      VX_VALUE(run),
-                               VX_VALUE(span),  VX_BUFFER(merged_keys), VX_BUFFER(merged_ids)};
+    for (uint32_t run = VX_SORT_RUN, passes = 1; run < count; run <<= passes) {
+        passes = 1;
+        while (run << passes < VX_MIN(span, count))
+            passes++;
+        const vx_arg args[] = {VX_BUFFER(keys),        VX_BUFFER(tree->order), VX_VALUE(count),
+                               VX_VALUE(run),          VX_VALUE(passes),       VX_VALUE(span),
+                               VX_BUFFER(merged_keys), VX_BUFFER(merged_ids)};
         VX_TRY(vx_launch(merge, range, args, VX_LEN(args), error));
-        swap_buffers(&keys, &merged_keys);
-        swap_buffers(&tree->order, &merged_ids);
+        if (passes % 2 != 0) {
+            swap_buffers(&keys, &merged_keys);
+            swap_buffers(&tree->order, &merged_ids);
+        }
         VX_TRY(end_step(device, tree, error));
     }
 done:

@@ -46,7 +46,7 @@ kernel void sort_runs(global const float *boxes, uint count, float4 cube, global
 
 /* Merges sorted runs of `run` keys in pairs. Each work-item makes `span` places of the result, and finds
  * where they start in the two runs by bisection (Odeh et al., "Merge Path", 2012). */
-kernel void merge_runs(global const ulong *restrict keys, global const uint *restrict ids, uint count,
+INLINE void merge_span(global const ulong *restrict keys, global const uint *restrict ids, uint count,
                        uint run, uint span, global ulong *restrict merged_keys,
                        global uint *restrict merged_ids)
 {
@@ -78,5 +78,16 @@ kernel void merge_runs(global const ulong *restrict keys, global const uint *res
             merged_keys[place] = keys[rest];
             merged_ids[place] = ids[rest];
         }
+    }
+}
+
+/* Several passes, back and forth between the buffers, need runs that stay within one work-item's span. */
+kernel void merge_runs(global ulong *keys, global uint *ids, uint count, uint run, uint passes, uint span,
+                       global ulong *other_keys, global uint *other_ids)
+{
+    for (uint pass = 0; pass < passes; pass++) {
+        const bool back = pass % 2;
+        merge_span(back ? other_keys : keys, back ? other_ids : ids, count, run << pass, span,
+                   back ? keys : other_keys, back ? ids : other_ids);
     }
 }
