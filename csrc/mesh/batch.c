@@ -114,7 +114,7 @@ static vx_status run_steps(void *context, unsigned member, size_t first, size_t 
     const size_t units = job->mesh->team.devices[member]->info.compute_units;
     const bool wide = job->mesh->parts[member].tree.wide;
     const size_t most = units * (wide ? WIDE_STEP : NARROW_STEP);
-    const size_t wide_first = job->queries->inputs[1].data ? WIDE_FIRST_RAYS : WIDE_FIRST_POINTS;
+    const size_t wide_first = job->queries->inputs[1].width ? WIDE_FIRST_RAYS : WIDE_FIRST_POINTS;
     size_t *step = &job->steps[member];
     *step = *step ? *step : units * (wide ? wide_first : NARROW_FIRST_STEP);
     for (const size_t end = first + count; first < end;) {
