@@ -286,7 +286,13 @@ class Volume:
 
     def _sample(self) -> NDArray[np.float64]:
         """A bounded number of small boxes of values, the same whether the volume is resident or streamed."""
-        return self._contents.boxes(*sample_boxes(self.shape)).astype(np.float64)
+        # Taken along the world's z, y and x, so that the order of a file's axes does not change the defaults.
+        leanings = np.abs(self._affine[2::-1, :3] / self.spacing).T
+        order = sorted(range(3), key=lambda axis: (leanings[axis].argmax(), leanings[axis].max()))
+        corners, box = sample_boxes(tuple(self.shape[axis] for axis in order))
+        places = [order.index(axis) for axis in range(3)]
+        boxes = self._contents.boxes(corners[:, places], tuple(box[i] for i in places))
+        return boxes.transpose(0, *(1 + axis for axis in order)).astype(np.float64)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
