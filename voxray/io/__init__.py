@@ -1,5 +1,5 @@
 """Reads volumes from files, each format through its field's own library."""
 
-from .loading import load
+from .loading import load, load_channels, load_labels
 
-__all__ = ["load"]
+__all__ = ["load", "load_channels", "load_labels"]

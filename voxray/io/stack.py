@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,6 +22,14 @@ class Channel(NamedTuple):
     window: tuple[float, float] | None = None
 
 
+RGB = (
+    Channel("red", (1.0, 0.0, 0.0)),
+    Channel("green", (0.0, 1.0, 0.0)),
+    Channel("blue", (0.0, 0.0, 1.0)),
+    Channel("alpha"),
+)
+
+
 class Request(NamedTuple):
     """The options of `load` that choose an array in a file."""
 
@@ -29,11 +38,21 @@ class Request(NamedTuple):
     key: str | None = None
     shape: Any = None
     dtype: Any = None
-    offset: int = 0
+    offset: int | None = None
+    axes: str | None = None
+    wants_channels: bool = False
+    wants_labels: bool = False
 
 
 class Refusal(ValueError):
     """A reader's own complaint, worded to follow the file's name."""
+
+
+class AmbiguityError(ValueError):
+    """The file holds several things, and `argument` must choose one of `entries`."""
+
+    argument: str
+    entries: Sequence[str]
 
 
 @dataclasses.dataclass
@@ -53,7 +72,7 @@ class Stack:
     label_colors: dict[int, tuple[float, ...]] = dataclasses.field(default_factory=dict)
     levels: int = 1
     unit: float | None = None  # The length of a voxel at full resolution, in a pyramid.
-    sequential: bool = False  # Reading a small box of `data` costs far more than its size.
+    notes: Sequence[str] = ()  # What was done to the file's own values or grid.
 
     def length(self, letter: str) -> int:
         return int(self.data.shape[self.axes.index(letter)]) if letter in self.axes else 1
@@ -63,11 +82,15 @@ class Stack:
 
     @property
     def volume_affine(self) -> NDArray[np.float64]:
-        return self.affine[:, [*("xyz".index(letter) for letter in self.order), 3]]
+        affine = self.affine.copy()
+        if self.length("z") == 1 and not affine[:3, 2].any():  # A 2D image may state no thickness.
+            normal = np.cross(affine[:3, 0], affine[:3, 1])
+            affine[:3, 2] = normal / (np.sqrt(np.linalg.norm(normal)) or 1)
+        return affine[:, [*("xyz".index(letter) for letter in self.order), 3]]
 
     def find_channel(self, channel: int | str | None) -> int:
         names = [self.channel(index).name for index in range(self.length("c"))]
-        return choose("channel", "channels", channel, names, " (load_channels gives all)")
+        return choose("channel", "channels", channel, names, ", or use load_channels")
 
     def voxels(self, time: int, channel: int) -> Any:
         """One time of one channel, with three axes in `order`. Nothing is read."""
@@ -78,6 +101,8 @@ class Stack:
         for axis, letter in enumerate(self.axes):
             if shape[axis] != 1 and (letter not in "xyztc" or self.axes.index(letter) != axis):
                 raise Refusal(f"axis {axis} of its shape {shape} is neither space, time nor channel")
+        if 0 in shape:
+            raise Refusal(f"it holds no voxels: its shape is {shape}")
         if self.data.dtype.kind not in "biuf":
             raise Refusal(f"its voxels are {self.data.dtype}, not real numbers")
         fixed = {"t": time % times, "c": channel}
@@ -121,8 +146,47 @@ def choose(argument: str, plural: str, wanted: object, names: Sequence[str | Non
     raise ambiguous(argument, plural, wanted, entries, hint)
 
 
-def ambiguous(argument: str, plural: str, wanted: object, entries: Sequence[str], hint: str = "") -> Refusal:
+def ambiguous(
+    argument: str, plural: str, wanted: object, entries: Sequence[str], hint: str = ""
+) -> ValueError:
     listed = "; ".join(entries[:_MOST_LISTED]) + ("; ..." if len(entries) > _MOST_LISTED else "")
     if wanted is None:
-        return Refusal(f"it holds {len(entries)} {plural}; choose one with {argument}={hint}: {listed}")
+        error = AmbiguityError(
+            f"it holds {len(entries)} {plural} ({listed}); choose one with {argument}={hint}"
+        )
+        error.argument, error.entries = argument, entries
+        return error
     return Refusal(f"{argument}={wanted!r} does not name one of its {plural}: {listed}")
+
+
+def library(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(f'this format needs {package} ({error}): pip install "voxray[{extra}]"') from error
+
+
+def check_level(resolution: int, levels: int) -> int:
+    if not -levels <= resolution < levels:
+        raise Refusal(f"resolution must be from 0 to {levels - 1}, got {resolution}")
+    return resolution % levels
+
+
+def name_axes(shape: Sequence[int], request: Request, known: str = "") -> str:
+    """The user's names for an array's axes, or else the file's, or else the usual ones."""
+    if request.axes is not None:
+        axes = request.axes.lower()
+        if len(axes) != len(shape) or len(set(axes) & set("tczyx")) != len(axes):
+            raise Refusal(
+                f"axes must name each axis of {tuple(shape)} with one of t, c, z, y, x, got {axes!r}"
+            )
+        return axes
+    if len(known) == len(shape) and {"x", "y"} <= set(known):
+        return known
+    if len(shape) < 2:
+        raise Refusal(f"its array of shape {tuple(shape)} is not an image")
+    if len(shape) > 3 and shape[-1] <= len(RGB):
+        return "tzyxc".rjust(len(shape), "?")[-len(shape) :]
+    is_series = len(shape) == 4 and not request.wants_channels
+    return "tzyx" if is_series else "tczyx".rjust(len(shape), "?")[-len(shape) :]

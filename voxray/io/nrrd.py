@@ -1,0 +1,138 @@
+"""NRRD, with its header attached or detached, through pynrrd."""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+import math
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import itk, lazy, space
+from .stack import RGB, Request, Stack, library
+
+_TO_RAS = {
+    "right-anterior-superior": (1, 1, 1, 1),
+    "ras": (1, 1, 1, 1),
+    "left-anterior-superior": (-1, 1, 1, 1),
+    "las": (-1, 1, 1, 1),
+    "left-posterior-superior": (-1, -1, 1, 1),
+    "lps": (-1, -1, 1, 1),
+}
+_COMPRESSIONS = {"raw": None, "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
+_SEVERAL_FILES = re.compile(r"LIST( \d+)?|.*%\d*d.*( -?\d+){3,4}")
+
+
+def _lines(file: BinaryIO) -> Iterator[str]:
+    """As text, since pynrrd drops every byte that is not ASCII. The names after a LIST are no fields."""
+    for line in file:
+        yield os.fsdecode(line)
+        if re.match(rb"data ?file: *LIST\b", line):
+            return
+
+
+def _field(header: dict[str, Any], name: str, default: Any = None) -> Any:
+    return header.get(name, header.get(name.replace(" ", ""), default))
+
+
+def _axes(header: dict[str, Any]) -> str:
+    """Fastest first, as the header has them."""
+    count = header["dimension"]
+    kinds = [kind.lower() for kind in header.get("kinds", ["???"] * count)]
+    if "space directions" in header:
+        is_space = [
+            row is not None and np.isfinite(row).all() and np.any(row[:3])
+            for row in header["space directions"]
+        ]
+    else:
+        is_space = [kind in ("domain", "space", "???", "none") for kind in kinds]
+        if count > 3 and all(is_space) and header["sizes"][0] <= len(RGB):
+            is_space[0] = False
+    axes, spatial = "", iter("xyzt")
+    for axis, kind in enumerate(kinds):
+        is_time = kind == "time" or (axis > 0 and kind in ("list", "domain", "???", "none"))
+        axes += next(spatial, "?") if is_space[axis] else "t" if is_time else "c"
+    return axes
+
+
+def _place(header: dict[str, Any], axes: str) -> tuple[NDArray[np.float64], str | None]:
+    spatial = [axis for axis, letter in enumerate(axes) if letter in "xyz"]
+
+    def by_axis(name: str, default: Any) -> list[Any]:
+        return [_field(header, name, [default] * len(axes))[axis] for axis in spatial]
+
+    if "space directions" in header:
+        directions = np.transpose(by_axis("space directions", None))
+        affine = space.grid(np.ones(len(spatial)), header.get("space origin", ()), directions)
+        names = header.get("space units", [])
+    else:
+        steps, lows = np.array(by_axis("spacings", np.nan)), np.array(by_axis("axis mins", np.nan))
+        cells = np.array([centering != "node" for centering in by_axis("centerings", "cell")])
+        spans = (by_axis("axis maxs", np.nan) - lows) / np.maximum(header["sizes"][spatial] - 1 + cells, 1)
+        steps = np.where(np.isnan(steps), spans, steps)
+        affine = space.grid(steps, header.get("space origin", lows + steps * cells / 2))
+        names = by_axis("units", None)
+    signs = _TO_RAS.get(header.get("space", "").lower().removesuffix("-time").removesuffix("t"))
+    affine, units = space.in_units(affine, [*names, None, None, None][:3], signs and "mm")
+    return (np.diag(signs) @ affine if signs else affine), units
+
+
+def _segment_colors(header: dict[str, Any]) -> dict[int, tuple[float, ...]]:
+    """As 3D Slicer writes them."""
+    segments = [
+        key.removesuffix("LabelValue") for key in header if re.fullmatch(r"Segment\d+_LabelValue", key)
+    ]
+    return {
+        int(header[f"{segment}LabelValue"]): tuple(map(float, header[f"{segment}Color"].split()))
+        for segment in segments
+        if f"{segment}Color" in header
+    }
+
+
+def read(path: Path, request: Request) -> Stack:
+    nrrd = library("nrrd", "nrrd")
+    with path.open("rb") as file:
+        header = nrrd.read_header(_lines(file))
+        start = file.tell()
+    detached = _field(header, "data file")
+    axes = _axes(header)
+    affine, units = _place(header, axes)
+    if detached and _SEVERAL_FILES.fullmatch(detached):  # pynrrd cannot read these.
+        return dataclasses.replace(itk.read_with("NrrdImageIO", path), affine=affine, units=units)
+
+    shape, encoding = header["sizes"][::-1].tolist(), header["encoding"].lower()
+    skip = _field(header, "byte skip", 0)
+    if encoding in _COMPRESSIONS and (skip >= 0 or encoding == "raw"):
+        # pynrrd tells the voxels' type only by reading some, so it is given none.
+        empty = {name: header[name] for name in ("type", "endian") if name in header}
+        empty |= {"dimension": 1, "sizes": np.array([0]), "encoding": "raw"}
+        dtype = nrrd.read_data(empty, io.BytesIO()).dtype
+        source = path.parent / detached if detached else path
+        with source.open("rb") as file:
+            file.seek(0 if detached else start)
+            for _ in zip(range(_field(header, "line skip", 0)), file, strict=False):
+                pass
+            start = file.tell()
+        if skip < 0:  # The voxels end the file.
+            skip = max(source.stat().st_size - start - math.prod(shape) * dtype.itemsize, 0)
+        data = lazy.stored_array(source, shape, dtype, skip, _COMPRESSIONS[encoding], start)
+    else:
+        with path.open("rb") as file:
+            file.seek(start)
+            data = nrrd.read_data(header, file, str(path), index_order="C")
+
+    is_rgb = any(kind.lower().startswith("rgb") for kind in header.get("kinds", ()))
+    return Stack(
+        data,
+        axes[::-1],
+        affine,
+        units=units,
+        channels=RGB if is_rgb else (),
+        label_colors=_segment_colors(header),
+    )
