@@ -1,0 +1,7 @@
+"""`python -m voxray` is the `voxray` command."""
+
+import sys
+
+from ._cli import main
+
+sys.exit(main())
