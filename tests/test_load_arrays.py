@@ -1,5 +1,6 @@
 """Microscopy's formats, and files of plain arrays."""
 
+import os
 import shutil
 
 import h5py
@@ -314,3 +315,55 @@ def test_raw(tmp_path):
         vr.load(path)
     with pytest.raises(ValueError, match="takes 648 bytes, but it holds 1,300"):
         vr.load(path, shape=(6, 9, 12), dtype="uint8")
+
+
+def test_ome_tiff_in_several_files(tmp_path):
+    def xml(own):
+        parts = "".join(
+            f'<TiffData FirstC="{c}" PlaneCount="6"><UUID FileName="{c}.ome.tif">{c}</UUID></TiffData>'
+            for c in range(2)
+        )
+        return (
+            f'<?xml version="1.0"?><OME UUID="{own}">'
+            '<Image><Pixels DimensionOrder="XYZCT" Type="uint16" SizeX="12" SizeY="9" SizeZ="6" SizeC="2" '
+            f'SizeT="1" PhysicalSizeX="2" PhysicalSizeY="2" PhysicalSizeZ="5">{parts}</Pixels></Image></OME>'
+        )
+
+    for c in range(2):
+        tifffile.imwrite(tmp_path / f"{c}.ome.tif", HYPER[0, c], description=xml(c), metadata=None)
+    for path in (tmp_path, tmp_path / "0.ome.tif"):
+        assert_same_scan(vr.load(path, channel=1), HYPER[0, 1], place((5, 2, 2)))
+    (tmp_path / "1.ome.tif").unlink()
+    with pytest.raises(ValueError, match="missing"):
+        vr.load(tmp_path / "0.ome.tif", channel=1)
+
+
+@pytest.mark.parametrize("name", ["tiled.tif", "a.ome.tif", "planes.tif"])
+def test_a_tiff_cut_within_a_directory_is_refused(tmp_path, name):
+    WRITERS[name](path := tmp_path / name, STACK)
+    with tifffile.TiffFile(path) as file:
+        start = file.pages[3].offset
+    for length in range(start + 140, start, -3):
+        os.truncate(path, length)
+        with pytest.raises(ValueError, match="cannot load"):
+            vr.load(path)
+
+
+def test_ome_zarr_from_before_it_had_scales(tmp_path):
+    root = zarr.open_group(tmp_path / "a.zarr", zarr_format=2)
+    root.create_array("0", data=HYPER[:1, :1])
+    root.create_array("1", data=HYPER[:1, :1, :, ::3, ::3].copy())
+    root.attrs["multiscales"] = [{"version": "0.2", "datasets": [{"path": "0"}, {"path": "1"}]}]
+    assert_same_scan(fine := vr.load(tmp_path / "a.zarr"), STACK, place((1, 1, 1)))
+    np.testing.assert_allclose(vr.load(tmp_path / "a.zarr", resolution=1).bounds, fine.bounds)
+
+
+def test_hdf5_axis_names(tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["tagged"] = file["same"] = STACK.T
+        file["tagged"].attrs["axistags"] = '{"axes": [{"key": "x"}, {"key": "y"}, {"key": "z"}]}'
+        file["labelled"] = STACK.T
+        for dimension, label in zip(file["labelled"].dims, "XYZ", strict=True):
+            dimension.label = label
+    for key in ("tagged", "same", "labelled"):
+        np.testing.assert_array_equal(vr.load(path, key=key), STACK)

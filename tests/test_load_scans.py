@@ -371,3 +371,13 @@ def test_a_real_scan_gets_the_same_defaults_from_every_format(tmp_path, data_fil
     path = data_file("volumes/T1.nii.gz")
     SimpleITK.WriteImage(SimpleITK.ReadImage(path), tmp_path / "a.nrrd")
     assert vr.TransferFunction.auto(vr.load(path)) == vr.TransferFunction.auto(vr.load(tmp_path / "a.nrrd"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' paths are always Unicode")
+def test_a_path_that_is_not_utf8(tmp_path):
+    for name in ("a.nii", "a.vti", "a.mha"):
+        path = write_oriented(tmp_path / name).rename(tmp_path / f"caf\udce9{name}")
+        if name != "a.mha":
+            assert_same_scan(vr.load(path), VOXELS, zyx(AFFINE))
+    with pytest.raises(ValueError, match="not UTF-8"):
+        vr.load(path)

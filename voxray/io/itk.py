@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import lazy, space
-from .stack import Request, Stack, library
+from .stack import Refusal, Request, Stack, library
 
 _HEADER_BYTES = 2**16
 
@@ -43,7 +43,10 @@ def from_image(image: Any) -> Stack:
 def _reader(kind: str, path: Path) -> Any:
     reader = library("SimpleITK", "itk").ImageFileReader()
     reader.SetImageIO(kind)
-    reader.SetFileName(str(path.absolute()))
+    name = str(path.absolute())
+    if re.search("[\ud800-\udfff]", name):  # SimpleITK would abort the process.
+        raise Refusal("SimpleITK cannot open a path that is not UTF-8; rename it")
+    reader.SetFileName(name)
     return reader
 
 
@@ -53,18 +56,19 @@ def read_with(kind: str, path: Path) -> Stack:
 
 def read(path: Path, request: Request) -> Stack:
     reader = _reader("MetaImageIO", path)
-    reader.ReadImageInformation()
-    size, components = reader.GetSize(), reader.GetNumberOfComponents()
-    dtype = np.asarray(_View(library("SimpleITK", "itk").Image([1, 1], reader.GetPixelID()))).dtype
-    claimed = math.prod(size) * components * dtype.itemsize
-
     # SimpleITK keeps these fields to itself, and allocates before it finds that the voxels are missing.
     with path.open("rb") as file:
         text = file.read(_HEADER_BYTES)
     is_compressed = re.search(rb"(?m)^\s*CompressedData\s*=\s*[Tt1]", text)
     named = re.search(rb"(?m)^\s*ElementDataFile\s*=\s*([^\r\n]*?)[ \t]*\r?\n", text + b"\n")
-    is_one_file = named is not None and not re.match(rb"LIST\b|.*%\d*d", named[1])
-    if named and is_one_file:
+    if named is None:
+        raise Refusal("it does not begin with a whole MetaImage header")
+    reader.ReadImageInformation()
+    size, components = reader.GetSize(), reader.GetNumberOfComponents()
+    dtype = np.asarray(_View(library("SimpleITK", "itk").Image([1, 1], reader.GetPixelID()))).dtype
+    claimed = math.prod(size) * components * dtype.itemsize
+    is_one_file = not re.match(rb"LIST\b|.*%\d*d", named[1])
+    if is_one_file:
         is_local = named[1].upper() == b"LOCAL"
         source = path if is_local else path.parent / os.fsdecode(named[1])
         held = source.stat().st_size - (named.end() if is_local else 0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import struct
 import weakref
 from pathlib import Path
 from typing import Any
@@ -23,10 +22,10 @@ _METRIC_RESOLUTION_UNITS = {3: "cm", 4: "mm", 5: "µm"}
 
 def _check_whole(file: Any, series: Any) -> None:
     """tifffile only logs these faults, and returns fewer planes or empty ones."""
-    handle, layout = file.filehandle, file.tiff
-    handle.seek(file.pages.next_page_offset)
-    link = handle.read(layout.offsetsize)
-    is_cut = len(link) < layout.offsetsize or struct.unpack(layout.offsetformat, link)[0] >= handle.size
+    # The chain of directories must end with a link of 0. A cut one leads tifffile on to arbitrary bytes.
+    end, size = file.pages.next_page_offset, file.tiff.offsetsize
+    file.filehandle.seek(end)
+    is_cut = file.filehandle.read(size) != bytes(size) or not file.pages[-1].dataoffsets
     promised = 1 if file.is_ome else (file.imagej_metadata or {}).get("images", 1)
     if is_cut or promised > sum(each.size // each.keyframe.size for each in file.series):
         raise Refusal("it is cut short: some of its planes are missing")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -59,7 +60,7 @@ def read(path: Path, request: Request) -> Stack:
         reader.ReadAllVectorsOn()
     else:
         reader = library("vtkmodules.vtkIOXML", "vtk").vtkXMLImageDataReader()
-    reader.SetFileName(str(path.absolute()))
+    reader.SetFileName(os.fsencode(path.absolute()))
     with _raising():
         if is_legacy and not reader.IsFileStructuredPoints():
             raise Refusal("it does not hold image data (STRUCTURED_POINTS)")
