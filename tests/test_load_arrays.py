@@ -360,7 +360,8 @@ def test_ome_zarr_from_before_it_had_scales(tmp_path):
 
 def test_hdf5_axis_names(tmp_path):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
-        file["tagged"] = file["same"] = STACK.T
+        file["tagged"] = STACK.T
+        file["same"] = file["tagged"]  # A hard link.
         file["tagged"].attrs["axistags"] = '{"axes": [{"key": "x"}, {"key": "y"}, {"key": "z"}]}'
         file["labelled"] = STACK.T
         for dimension, label in zip(file["labelled"].dims, "XYZ", strict=True):
