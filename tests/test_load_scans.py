@@ -276,9 +276,24 @@ def test_labels_take_slicers_colours(tmp_path):
         vr.load_labels(save_nifti(tmp_path / "b.nii", labels / 4))
 
 
-@pytest.mark.parametrize("whole_bytes", [100, lazy.WHOLE_BYTES])
-def test_metaimage_of_other_dimensions(tmp_path, monkeypatch, whole_bytes):
+@pytest.mark.parametrize("whole_bytes", [500, lazy.WHOLE_BYTES])
+@pytest.mark.parametrize(
+    ("field", "skipped", "dtype"),
+    [
+        ("ElementByteOrderMSB = True", b"", ">i2"),
+        ("HeaderSize = 4", b"head", "<i2"),
+        ("BinaryDataByteOrderMSB = False", b"", "<i2"),
+    ],
+)
+def test_typed_metaimage_headers(tmp_path, monkeypatch, whole_bytes, field, skipped, dtype):
     monkeypatch.setattr(lazy, "WHOLE_BYTES", whole_bytes)
+    (tmp_path / "my scan.raw").write_bytes(skipped + np.stack([VOXELS, VOXELS + 1]).astype(dtype).tobytes())
+    header = f"NDims = 4\nDimSize = 12 9 6 2\nElementType = MET_SHORT\n{field}\nElementDataFile = my scan.raw"
+    (tmp_path / "a.mhd").write_text(header + "\n", newline="\r\n")
+    np.testing.assert_array_equal(vr.load(tmp_path / "a.mhd", time=1), VOXELS + 1)
+
+
+def test_metaimage_of_other_dimensions(tmp_path):
     path, images = tmp_path / "a.mha", [itk_image(), itk_image(VOXELS + 1)]
     SimpleITK.WriteImage(SimpleITK.JoinSeries(images), path)
     assert_same_scan(vr.load(path, time=1), VOXELS + 1, zyx(AFFINE))

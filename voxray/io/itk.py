@@ -15,6 +15,7 @@ from . import lazy, space
 from .stack import Refusal, Request, Stack, library
 
 _HEADER_BYTES = 2**16
+_NOT_PLAIN = re.compile(rb"(?m)^\s*(BinaryData\s*=\s*[Ff0]|\w*ByteOrderMSB\s*=\s*[Tt1])")
 
 
 class _View:
@@ -66,6 +67,7 @@ def read(path: Path, request: Request) -> Stack:
     reader.ReadImageInformation()
     size, components = reader.GetSize(), reader.GetNumberOfComponents()
     dtype = np.asarray(_View(library("SimpleITK", "itk").Image([1, 1], reader.GetPixelID()))).dtype
+    plane = (*size[1::-1], *([components] if components > 1 else []))
     claimed = math.prod(size) * components * dtype.itemsize
     is_one_file = not re.match(rb"LIST\b|.*%\d*d", named[1])
     if is_one_file:
@@ -75,6 +77,11 @@ def read(path: Path, request: Request) -> Stack:
         if packed := re.search(rb"(?m)^\s*CompressedDataSize\s*=\s*(\d+)", text):
             lazy.check_size(int(packed[1]), held)
         lazy.check_size(claimed, held, lazy.DEFLATE_RATIO if is_compressed else 1)
+        if held == claimed and not is_compressed and not _NOT_PLAIN.search(text, 0, named.start()):
+            offset = named.end() if is_local else 0
+            return _stack(
+                lazy.stored_array(source, (*size[:1:-1], *plane), dtype.newbyteorder("<"), offset), reader
+            )
     if claimed <= lazy.WHOLE_BYTES or is_compressed or not is_one_file or len(size) < 3:
         return from_image(reader.Execute())
 
@@ -84,5 +91,4 @@ def read(path: Path, request: Request) -> Stack:
         reader.SetExtractSize([*size[:2], len(numbers), *(1 for _ in size[3:])])
         return np.asarray(_View(reader.Execute()))
 
-    plane = (size[1], size[0], *([components] if components > 1 else []))
     return _stack(lazy.Planes(size[:1:-1], plane, dtype, planes), reader)
