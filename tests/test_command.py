@@ -116,6 +116,12 @@ def test_one_output_makes_one_scene(voxray, folder):
     np.testing.assert_array_equal(picture("a.png"), vr.slice(scene, size=32, outline=True))
 
 
+def test_a_grey_slice_gets_a_grey_colour_bar(voxray):
+    voxray("render scan.nii.gz -o a.png --size 200 --slice axial --colorbar")
+    assert np.ptp(picture("a.png")[..., :3], axis=-1).max() == 0
+    assert (picture("a.png") != vr.slice(vr.load("scan.nii.gz"), size=200)).any()
+
+
 def test_labels_alone(voxray):
     voxray("render --labels scan_seg.nrrd -o ./ --size 32 --slice axial")
     np.testing.assert_array_equal(picture("scan_seg.png"), vr.slice(vr.load_labels("scan_seg.nrrd"), size=32))

@@ -16,8 +16,9 @@ from .._camera import Camera
 from .._image import Image
 from .._lighting import Lighting
 from .._render import Layer
-from .._render.scene import Entry, _default_tf
+from .._render.scene import Scene, _default_tf
 from .._show import animate, annotate
+from .._transfer import TransferFunction
 from ..io import formats
 from . import report, scenes
 from .report import UsageError
@@ -114,20 +115,27 @@ def _render_options(arguments: Namespace, sources: Sources, scene: list[Any]) ->
     }
 
 
+def _colorbar(arguments: Namespace, scene: list[Any]) -> Layer:
+    """The first volume, with the colours that the picture gives its values."""
+    if not isinstance(layer := scene[0], Layer):
+        raise ValueError("--colorbar needs a volume")
+    is_slice = bool(getattr(arguments, "slice", None))
+    is_flat = is_slice or arguments.mode in ("max", "min", "mean")
+    entry = Scene([item for item in scene if isinstance(item, Layer)], None, None).entries[0]
+    tf = entry.tf or _default_tf(entry, is_flat)
+    if is_flat:
+        points = tf._points(entry.volume, flat=True)
+        is_opaque = is_slice and np.ptp(points[:, 2:], axis=0).any()
+        colors = points[:, 2:] * (1 if is_opaque else points[:, 1:2])
+        tf = TransferFunction(list(zip(points[:, 0].tolist(), colors.tolist(), strict=True)), scale=tf.scale)
+    return Layer(layer.volume, tf)
+
+
 def _annotator(arguments: Namespace, scene: list[Any], source: Path) -> Callable[..., Image] | None:
 
     if not (arguments.title or arguments.colorbar or arguments.scalebar or arguments.orientation):
         return None
-    colorbar = None
-    if arguments.colorbar:
-        if not isinstance(layer := scene[0], Layer):
-            raise ValueError("--colorbar needs a volume")
-        is_flat = bool(getattr(arguments, "slice", None)) or arguments.mode in ("max", "min", "mean")
-        if layer.tf is None and sum(isinstance(item, Layer) and item.tf is None for item in scene) > 1:
-            raise ValueError("--colorbar needs --tf or --color in a scene of several volumes")
-        colorbar = Layer(
-            layer.volume, layer.tf or _default_tf(Entry(layer, layer.volume, None, None), is_flat)
-        )
+    colorbar = _colorbar(arguments, scene) if arguments.colorbar else None
     title = _fill(arguments.title, source)
     return lambda image, *_: annotate(
         image, colorbar=colorbar, scalebar=arguments.scalebar, axes=arguments.orientation, title=title

@@ -159,6 +159,13 @@ def _add_picture(command: argparse.ArgumentParser) -> None:
     add("--orientation", action="store_true", help="draws the world's axes")
 
 
+def _drawing_command(add: Callable[..., _Parser], name: str, summary: str, about: str) -> _Parser:
+    command = add(name, help=summary, description=about, usage="%(prog)s FILE... -o OUTPUT [options]")
+    _add_files(command)
+    _add_picture(command)
+    return command
+
+
 def parser() -> argparse.ArgumentParser:
     from .. import __version__
 
@@ -168,30 +175,14 @@ def parser() -> argparse.ArgumentParser:
     add("devices", help="list the OpenCL devices, and why any driver was rejected")
     _add_files(add("info", help="describe files"), "+")
 
-    render = add(
-        "render",
-        help="draw a picture",
-        description=_OUTPUT_RULE,
-        usage="%(prog)s FILE... -o OUTPUT [options]",
-        prog="voxray render",
-    )
-    _add_files(render)
-    _add_picture(render)
+    render = _drawing_command(add, "render", "draw a picture", _OUTPUT_RULE)
     option = render.add_argument_group("slices").add_argument
     option("--slice", choices=("axial", "coronal", "sagittal"), help="draws a plane instead")
     option("--position", type=_number, help="its world coordinate (default: the middle)")
     option("--outline", action="store_true", default=None, help="draws labels as borders")
 
     about = f"Plays a time series, or turns anything else once around. {_OUTPUT_RULE}"
-    movie = add(
-        "movie",
-        help="write an MP4, a GIF or numbered pictures",
-        description=about,
-        usage="%(prog)s FILE... -o OUTPUT [options]",
-        prog="voxray movie",
-    )
-    _add_files(movie)
-    _add_picture(movie)
+    movie = _drawing_command(add, "movie", "write an MP4, a GIF or numbered pictures", about)
     option = movie.add_argument_group("movie").add_argument
     option("--frames", type=_count, metavar="N", help="default: one for each time point, or 120")
     option("--fps", type=_number, default=30)
