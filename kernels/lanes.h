@@ -38,13 +38,28 @@ typedef WIDE(int) vmask;
 #define to_vint WIDE(convert_int) /* Rounds towards zero. */
 
 #if VX_LANES == 1
-#define vany(mask) ((mask) != 0)
+#define mask_bits(mask) ((uint)((mask) != 0))
 #else
-INLINE bool vany(vmask mask)
+/* Bit i is lane i's. PoCL's any() is a chain of branches. */
+INLINE uint mask_bits(vmask mask)
 {
-    return any(mask);
+#if VX_LANES == 16 && defined(__AVX512DQ__)
+    return __builtin_ia32_cvtd2mask512(mask);
+#elif VX_LANES == 8 && defined(__AVX__)
+    return __builtin_ia32_movmskps256(as_float8(mask));
+#else
+    const vint bits = mask & (vint)1 << LANE_INDEX;
+#if VX_LANES == 16
+    const int8 eight = bits.lo | bits.hi;
+#else
+    const int8 eight = bits;
+#endif
+    const int4 four = eight.lo | eight.hi;
+    return four.x | four.y | four.z | four.w;
+#endif
 }
 #endif
+#define vany(mask) (mask_bits(mask) != 0)
 #define vall(mask) (!vany(!(mask)))
 
 #endif

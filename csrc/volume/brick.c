@@ -50,7 +50,7 @@ vx_brick_shape vx_brick_layout(const vx_volume *volume, size_t index)
         shape.first[i] = VX_MAX(begin * VX_CELL - 2, 0);
         shape.last[i] = VX_MIN(end * VX_CELL, volume->spec.size[i] - 1);
         size[i] = shape.last[i] - shape.first[i] + 1;
-        blocks[i] = ((end - 1) >> VX_BLOCK_SHIFT) - (begin >> VX_BLOCK_SHIFT) + 1;
+        blocks[i] = ((end - begin - 1) >> VX_BLOCK_SHIFT) + 1;
     }
     const size_t pitch = vx_row_pitch(shape.type, size[0]);
     shape.row_stride = size[1] > 1 ? (int)pitch : 0;

@@ -26,6 +26,13 @@ static vx_range grid_range(const vx_kernel *kernel, size_t x, size_t y, size_t z
     return (vx_range){{x, y, z}, {in_groups ? 16 : 1, in_groups ? 4 : 1, 1}};
 }
 
+static vx_range block_range(const vx_kernel *kernel, const vx_brick_shape *shape)
+{
+    return grid_range(kernel, (size_t)shape->block_row_stride,
+                      (size_t)(shape->block_slice_stride / shape->block_row_stride),
+                      (size_t)(shape->block_plane / shape->block_slice_stride));
+}
+
 vx_status vx_statistics_kernel(vx_device *device, int type, bool cubic, const char *name,
                                const vx_kernel **kernel, vx_error *error)
 {
@@ -46,7 +53,7 @@ static vx_status measure_cells(vx_device *device, const vx_brick_shape *shape, c
     const size_t count = 3 * (size_t)shape->cell_plane + 2 * (size_t)shape->block_plane;
     const vx_kernel *kernel = NULL;
     VX_CHECK(vx_statistics_kernel(device, shape->type, cubic, "measure_cells", &kernel, error));
-    VX_CHECK(vx_buffer_create(device, count * statistic_bytes(shape->type), statistics, error));
+    VX_CHECK(vx_buffer_create(device, count * statistic_bytes(shape->type) + sizeof(int), statistics, error));
     const size_t runs = vx_ceil_div((size_t)shape->cell_count[0], VX_MAX(device->info.lanes - 1, 1));
     const vx_arg args[] = {VX_BUFFER(*voxels), VX_VALUE(*shape), VX_BUFFER(*statistics)};
     const vx_status status = vx_launch(
@@ -73,10 +80,7 @@ vx_status vx_brick_statistics(const vx_volume *volume, vx_store *store, size_t i
     const vx_kernel *kernel = NULL;
     VX_CHECK(vx_statistics_kernel(store->device, shape.type, cubic, "measure_blocks", &kernel, error));
     const vx_arg args[] = {VX_VALUE(shape), VX_BUFFER(**statistics)};
-    const vx_range range = grid_range(kernel, (size_t)shape.block_row_stride,
-                                      (size_t)(shape.block_slice_stride / shape.block_row_stride),
-                                      (size_t)(shape.block_plane / shape.block_slice_stride));
-    VX_CHECK(vx_launch(kernel, range, args, VX_LEN(args), error));
+    VX_CHECK(vx_launch(kernel, block_range(kernel, &shape), args, VX_LEN(args), error));
     brick->has_blocks[cubic] = true;
     return VX_OK;
 }
@@ -122,23 +126,27 @@ static vx_status build_map(vx_device *device, const vx_brick_shape *shape, const
     char options[512];
     (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_TYPES=%d %s", lanes, 1 << shape->type,
                    getenv("VX_TUNE") ? getenv("VX_TUNE") : "");
-    const vx_kernel *classify = NULL, *spread = NULL;
+    const vx_kernel *classify = NULL, *join = NULL, *spread = NULL;
     const vx_buffer *function = NULL;
     vx_buffer scratch = {0};
     vx_status status = VX_OK;
     VX_TRY(vx_kernel_get(device, vx_source_step_map, options, "classify_cells", &classify, error));
     VX_TRY(vx_kernel_get(device, vx_source_step_map, options, "spread_distances", &spread, error));
+    VX_TRY(vx_kernel_get(device, vx_source_step_map, options, "join_calm_cells", &join, error));
     VX_TRY(vx_transfer_buffer(transfer, device, &function, error));
     VX_TRY(vx_buffer_create(device, cells + (size_t)2 * VX_MAX_DISTANCE, &scratch, error));
-    VX_TRY(vx_buffer_create(device, cells, &map->cells, error));
+    VX_TRY(vx_buffer_create(device, cells + sizeof(int), &map->cells, error));
 
     const vx_arg args[] = {VX_BUFFER(*statistics),    VX_VALUE(*shape),       VX_BUFFER(*function),
                            VX_VALUE(transfer->shape), VX_VALUE(map->options), VX_BUFFER(scratch)};
     VX_TRY(vx_launch(classify, vx_linear_range(classify, vx_ceil_div(cells, lanes * runs_per_item)), args,
                      VX_LEN(args), error));
+    const vx_arg join_args[] = {VX_VALUE(*shape), VX_BUFFER(scratch)};
+    VX_TRY(vx_launch(join, block_range(join, shape), join_args, VX_LEN(join_args), error));
     for (int axis = 0; axis < 3; axis++) {
         const vx_buffer *from = axis == 1 ? &map->cells : &scratch, *to = axis == 1 ? &scratch : &map->cells;
-        const vx_arg spread_args[] = {VX_BUFFER(*from), VX_VALUE(*shape), VX_VALUE(axis), VX_BUFFER(*to)};
+        const vx_arg spread_args[] = {VX_BUFFER(*from), VX_VALUE(*shape), VX_VALUE(axis),
+                                      VX_VALUE(map->options.skip_empty), VX_BUFFER(*to)};
         VX_TRY(vx_launch(spread, vx_linear_range(spread, vx_ceil_div(cells, 16 * runs_per_item)), spread_args,
                          VX_LEN(spread_args), error));
     }

@@ -32,13 +32,14 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
 {
     vx_device *device = vx_sweep_device(sweep);
     int types = 0, interpolations = 0;
-    bool labels = false, lit = sweep->scene->lighting.lit && !sweep->finds_depth;
+    bool labels = false, gradient_opacity = false;
+    const bool lit = sweep->scene->lighting.lit && !sweep->finds_depth;
     for (unsigned i = 0; i < sweep->layer_count; i++) {
         const vx_scene_layer *layer = &sweep->layers[i];
         types |= 1 << layer->volume->values.type;
         interpolations |= 1 << layer->interpolation;
         labels = labels || (layer->transfer && layer->transfer->shape.label_count > 0);
-        lit = lit || (layer->transfer && layer->transfer->gradient_point_count > 0);
+        gradient_opacity = gradient_opacity || (layer->transfer && layer->transfer->gradient_point_count > 0);
     }
     char options[512];
     const int used =
@@ -48,10 +49,11 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
     if (geometry_only)
         return vx_kernel_get(device, source, options, name, kernel, error);
     if (sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO)
-        (void)snprintf(options + used, sizeof options - (size_t)used,
-                       " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d %s", lit,
-                       sweep->light_grid.memory != NULL, sweep->finds_depth, labels,
-                       getenv("VX_MARCH") ? getenv("VX_MARCH") : "");
+        (void)snprintf(
+            options + used, sizeof options - (size_t)used,
+            " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d -DVX_GRADIENT_OPACITY=%d %s", lit,
+            sweep->light_grid.memory != NULL, sweep->finds_depth, labels, gradient_opacity,
+            getenv("VX_MARCH") ? getenv("VX_MARCH") : "");
     else
         (void)snprintf(options + used, sizeof options - (size_t)used, " -DVX_MODE=%d %s",
                        sweep->mode == VX_MODE_MEAN ? VX_MODE_SUM : sweep->mode,
@@ -64,11 +66,18 @@ vx_status vx_stage_launch(const vx_sweep *sweep, vx_stage *stage, const vx_kerne
 {
     const unsigned slots = slot_count(sweep->layer_count);
     const size_t block_bytes = sizeof stage->block.pass + slots * sizeof *stage->block.layers;
-    vx_buffer block = {0};
+    vx_device *device = kernel->device;
+    vx_buffer block = {0}, counter = {0};
+    vx_status status = VX_OK;
     if (slots > 1)
-        VX_CHECK(vx_buffer_upload(kernel->device, &stage->block, block_bytes, &block, error));
+        VX_TRY(vx_buffer_upload(device, &stage->block, block_bytes, &block, error));
+    if (device->info.lanes > 1 && range.items[0] > device->info.compute_units) {
+        VX_TRY(vx_buffer_create(device, sizeof(int), &counter, error));
+        VX_TRY(vx_buffer_zero(&counter, error));
+        range.items[0] = device->info.compute_units;
+    }
 
-    vx_arg args[3 * VX_MAX_LAYERS + 6 + MORE_ARGUMENTS];
+    vx_arg args[3 * VX_MAX_LAYERS + 7 + MORE_ARGUMENTS];
     size_t count = 0;
     for (unsigned i = 0; i < slots; i++) {
         args[count++] = (vx_arg)VX_BUFFER(stage->voxels[i]);
@@ -76,14 +85,17 @@ vx_status vx_stage_launch(const vx_sweep *sweep, vx_stage *stage, const vx_kerne
         args[count++] = (vx_arg)VX_BUFFER(stage->transfers[i]);
     }
     args[count++] = slots > 1 ? (vx_arg)VX_BUFFER(block) : (vx_arg){block_bytes, &stage->block};
-    const vx_arg shared[] = {VX_BUFFER(sweep->own_rays), VX_BUFFER(sweep->ray_list), VX_BUFFER(sweep->states),
-                             VX_BUFFER(sweep->fragments), VX_BUFFER(sweep->light_grid)};
+    const vx_arg shared[] = {VX_BUFFER(sweep->own_rays),   VX_BUFFER(sweep->ray_list),
+                             VX_BUFFER(sweep->states),     VX_BUFFER(sweep->fragments),
+                             VX_BUFFER(sweep->light_grid), VX_BUFFER(counter)};
     memcpy(args + count, shared, sizeof shared);
     count += VX_LEN(shared);
     memcpy(args + count, more, more_count * sizeof *more);
 
-    const vx_status status = vx_launch(kernel, range, args, count + more_count, error);
+    status = vx_launch(kernel, range, args, count + more_count, error);
+done:
     vx_buffer_release(&block);
+    vx_buffer_release(&counter);
     return status;
 }
 
@@ -94,7 +106,7 @@ vx_range vx_rays_launch(const vx_kernel *kernel, vx_rays *rays, vx_rect rect)
         return (vx_range){0};
     const size_t width = (size_t)(rect.right - rect.left), height = (size_t)(rect.bottom - rect.top);
     if (kernel->device->info.lanes > 1)
-        return (vx_range){{vx_ceil_div(width, VX_TILE) * vx_ceil_div(height, VX_TILE)}, {1}};
+        return (vx_range){{vx_ceil_div(width, VX_TILE_WIDTH) * vx_ceil_div(height, VX_TILE_HEIGHT)}, {1}};
     const size_t group_width = VX_MIN(GROUP_WIDTH, kernel->max_group_size);
     return (vx_range){{width, height},
                       {group_width, VX_MIN(getenv("VX_GH") ? (size_t)atoi(getenv("VX_GH")) : GROUP_HEIGHT,

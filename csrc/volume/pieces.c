@@ -147,8 +147,16 @@ static void find_shown_range(const builder *build, vx_transfer_shape *shape)
     }
 }
 
+static vx_table_row make_row(const double color[3], double extinction)
+{
+    const unsigned red = (unsigned)(VX_CLAMP(color[0], 0, 1) * VX_RED_LEVELS + 0.5);
+    const unsigned green = (unsigned)(VX_CLAMP(color[1], 0, 1) * VX_GREEN_LEVELS + 0.5);
+    const unsigned blue = (unsigned)(VX_CLAMP(color[2], 0, 1) * VX_BLUE_LEVELS + 0.5);
+    return (vx_table_row){(float)VX_MAX(extinction, 0), red | green << 11 | blue << 22};
+}
+
 /* Spans the values where anything changes and shows, and that the voxel type can hold. */
-static void fill_table(const builder *build, vx_transfer_shape *shape, float (*rows)[4])
+static void fill_table(const builder *build, vx_transfer_shape *shape, vx_table_row *rows)
 {
     const int type = build->space->type;
     const piece *pieces = build->pieces;
@@ -175,10 +183,10 @@ static void fill_table(const builder *build, vx_transfer_shape *shape, float (*r
             index++;
         const piece *part = &pieces[index];
         const double f = part->width > 0 ? (value - part->start) / part->width : 0;
-        float *row = rows[VX_TABLE_BINS + 1 - i];
+        double color[3];
         for (int k = 0; k < 3; k++)
-            row[k] = (float)(part->color[k] + f * part->color_change[k]);
-        row[3] = (float)fmax(extinction_at(part, f), 0);
+            color[k] = part->color[k] + f * part->color_change[k];
+        rows[VX_TABLE_BINS + 1 - i] = make_row(color, extinction_at(part, f));
     }
 }
 
@@ -306,18 +314,19 @@ static vx_status compile(const builder *build, vx_transfer *transfer, vx_error *
     shape->column_stride = VX_MAX(shape->piece_count, VX_MIN_PIECES);
     shape->label_count = (int)source->label_count;
     const size_t column_floats = VX_COLUMNS * (size_t)shape->column_stride;
-    transfer->bytes = (column_floats + 4 * VX_MAX(source->label_count, VX_TABLE_BINS + 2)) * sizeof(float);
+    transfer->bytes = (column_floats + 2 * VX_MAX(source->label_count, VX_TABLE_BINS + 2)) * sizeof(float);
     transfer->data = vx_allocate(transfer->bytes, 1, error);
     if (!transfer->data)
         return VX_ERROR_MEMORY;
 
-    float(*rows)[4] = (float(*)[4])(transfer->data + column_floats);
+    vx_table_row *rows = (vx_table_row *)(transfer->data + column_floats);
     find_shown_range(build, shape);
     fill_table(build, shape, rows);
     fill_columns(build, shape, transfer->data);
     for (size_t i = 0; i < source->label_count; i++) {
-        memcpy(rows[i], source->palette[i], sizeof rows[i]);
-        rows[i][3] = (float)to_extinction(build, source->palette[i][3], false);
+        const float *entry = source->palette[i];
+        rows[i] =
+            make_row((const double[]){entry[0], entry[1], entry[2]}, to_extinction(build, entry[3], false));
     }
     if (!isnan(source->isovalue))
         set_isovalue(build, transfer);

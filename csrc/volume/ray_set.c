@@ -87,7 +87,7 @@ static void aim_at_all_rays(const vx_ray_set *set, vx_sweep *sweep)
     vx_rays *rays = &sweep->pass.rays;
     sweep->ray_list = (vx_buffer){0};
     vx_rays_in_line(set->device, set->count, rays);
-    if (set->width >= VX_TILE) { /* Listing tile by tile keeps neighbours together. */
+    if (set->width >= VX_TILE_HEIGHT) { /* Listing tile by tile keeps neighbours together. */
         rays->width = rays->right = (int)set->width;
         rays->bottom = (int)(set->count / set->width);
     }

@@ -113,7 +113,7 @@ static void describe_transfer(const vx_scene *scene, const vx_scene_layer *layer
 {
     const vx_transfer *transfer = layer->transfer;
     result->transfer = transfer->shape;
-    result->unit_length = (float)(transfer->unit * scene->scale);
+    result->slabs_per_unit = (float)(1 / (transfer->unit * scene->scale));
     memcpy(result->color, transfer->iso_color, sizeof result->color);
     result->gradient_points = (int)transfer->gradient_point_count;
     for (int i = 0; i < result->gradient_points; i++) {
@@ -129,7 +129,7 @@ vx_layer vx_scene_brick(const vx_scene *scene, const vx_scene_layer *layer, size
     const vx_volume *volume = layer->volume;
     vx_layer result = {.brick = vx_brick_layout(volume, index),
                        .interpolation = layer->interpolation,
-                       .voxel_length = (float)(volume->values.voxel_length * scene->scale),
+                       .voxels_per_unit = (float)(1 / (volume->values.voxel_length * scene->scale)),
                        .fixed_rate = scene->step > 0 ? (float)fmax(1 / scene->step, 1e-3) : 0,
                        .zero = (float)volume->spec.zero,
                        .floor = -FLT_MAX};

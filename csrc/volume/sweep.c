@@ -73,8 +73,11 @@ vx_status vx_stage_load(const vx_sweep *sweep, unsigned index, size_t brick, boo
     if (with_cells && uses_map(sweep)) {
         const bool surface = sweep->mode == VX_MODE_ISO;
         const bool uses_gradients = sweep->scene->lighting.lit || layer->transfer->gradient_point_count > 0;
-        const vx_map_options options = {uses_gradients && !surface, layer->interpolation,
-                                        sweep->scene->skip_empty, surface};
+        vx_map_options options = {
+            uses_gradients && !surface, layer->interpolation, sweep->scene->skip_empty, {0}, surface};
+        char *text = getenv("VX_K") ? getenv("VX_K") : "0.37 3.5 0.3 3 1 0.03 1 3 0.45 0.8 2.5 0.85";
+        for (int i = 0; text && i < 12; i++)
+            options.k[i] = strtof(text, &text);
         VX_CHECK(vx_brick_map(layer->volume, store, brick, layer->transfer, options, &cells, error));
     } else if (sweep->mode == VX_MODE_MAX || sweep->mode == VX_MODE_MIN) {
         VX_CHECK(vx_brick_statistics(layer->volume, store, brick, layer->interpolation, true, &cells, error));
@@ -121,8 +124,9 @@ static vx_status launch_in_parts(const vx_sweep *sweep, vx_stage *stage, vx_rect
     const vx_kernel *kernel = NULL;
     VX_CHECK(find_kernel(sweep, &kernel, error));
     const double rays = rays_per_launch(sweep, stage);
-    const int width = rect.right - rect.left, unit = rays >= 4 * VX_TILE * VX_TILE ? VX_TILE : 8;
-    const int rows = unit * (int)VX_CLAMP(rays / width / unit, 1, (double)MOST_ROWS / VX_TILE);
+    const int width = rect.right - rect.left,
+              unit = rays >= 4 * VX_TILE_WIDTH * VX_TILE_HEIGHT ? VX_TILE_HEIGHT : 8;
+    const int rows = unit * (int)VX_CLAMP(rays / width / unit, 1, (double)MOST_ROWS / VX_TILE_HEIGHT);
     const int columns = rays >= (double)rows * width ? width : unit * (int)fmax(rays / rows / unit, 1);
     const vx_arg image[] = {VX_BUFFER(sweep->image)};
     for (int top = rect.top; top < rect.bottom; top += rows) {

@@ -12,19 +12,21 @@ static const double MOST_BRICK_VOXELS = 2147483647;
 static vx_status lay_out_bricks(vx_volume *volume, vx_error *error)
 {
     const vx_volume_spec *spec = &volume->spec;
+    const int block = 1 << VX_BLOCK_SHIFT;
     double brick_count = 1, largest_brick = 1;
     for (int i = 0; i < 3; i++) {
         if (spec->size[i] < 1 || spec->size[i] > VX_MAX_SIDE)
             return VX_FAIL(error, VX_ERROR_VALUE, "a volume must have 1 to %d voxels on each axis, got %d",
                            VX_MAX_SIDE, spec->size[i]);
         if (spec->brick_cells[i] < 1 || spec->brick_cells[i] > VX_MAX_SIDE || spec->brick_shift[i] < 0 ||
-            spec->brick_shift[i] > 1 || spec->slab_depth < 1 || spec->slab_depth > VX_MAX_SIDE)
+            spec->brick_shift[i] > block || spec->brick_cells[i] % block != 0 ||
+            spec->brick_shift[i] % block != 0 || spec->slab_depth < 1 || spec->slab_depth > VX_MAX_SIDE)
             return VX_FAIL(error, VX_ERROR_VALUE, "the brick size is not valid");
         const int cells = spec->size[i] / VX_CELL + 1;
         volume->bricks[i] =
             VX_MAX((cells - spec->brick_shift[i] + spec->brick_cells[i] - 1) / spec->brick_cells[i], 1);
         brick_count *= volume->bricks[i];
-        const int side = VX_MIN((spec->brick_cells[i] + 2) * VX_CELL, spec->size[i]);
+        const int side = VX_MIN((spec->brick_cells[i] + spec->brick_shift[i] + 1) * VX_CELL, spec->size[i]);
         largest_brick *= i == 0 ? side + 20 : i == 1 ? side + 1 : side;
     }
     if (brick_count > VX_MAX_BRICKS || largest_brick > MOST_BRICK_VOXELS)

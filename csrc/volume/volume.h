@@ -22,9 +22,9 @@ typedef struct {
     int size[3];
     double to_world[3][4];
     vx_coding coding;
-    double offset, scale; /* value = offset + scale * stored, with scale > 0. */
-    double zero;          /* The stored value that a raw 0 becomes. */
-    int brick_cells[3];
+    double offset, scale;   /* value = offset + scale * stored, with scale > 0. */
+    double zero;            /* The stored value that a raw 0 becomes. */
+    int brick_cells[3];     /* Whole blocks, as is the shift. */
     int brick_shift[3];     /* The first brick has this many more cells, which lines halos up with a file's
                                chunks. */
     int slab_depth;         /* Reads end at multiples of this many slices. */

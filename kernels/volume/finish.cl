@@ -21,7 +21,7 @@ INLINE tint load_tint(__global const float *records, vint item)
 __kernel void develop(vx_rays set, vx_canvas canvas, int samples, __global const float *restrict states,
                       __global const float *restrict fragments, __global uchar *restrict image)
 {
-    FOR_PACKETS (set, x, y) {
+    FOR_PACKETS (set, 0, x, y) {
         const packet pixels = load_packet(&set, NO_SOURCE, x, y);
         const vint column = x + LANE_INDEX % PACKET_WIDTH,
                    row = y - set.first_row + LANE_INDEX / PACKET_WIDTH;
@@ -76,7 +76,7 @@ __kernel void paint(vx_rays set, vx_readout readout, __global const float *restr
                     __global vx_ray_state *restrict picture)
 {
     const transfer function = {data, shape};
-    FOR_PACKETS (set, x, y) {
+    FOR_PACKETS (set, 0, x, y) {
         const packet rays = load_packet(&set, NO_SOURCE, x, y);
         const tint state = load_tint(states, rays.item);
         const vfloat value = projected_value(&readout, state), known = is_nan(value) ? (vfloat)0.0f : value;
@@ -109,7 +109,7 @@ INLINE void store_numbers(__global float *numbers, const packet *rays, int strid
 __kernel void read_projection(vx_rays set, vx_readout readout, __global const float *restrict states,
                               __global float *restrict numbers)
 {
-    FOR_PACKETS (set, x, y) {
+    FOR_PACKETS (set, 0, x, y) {
         const packet rays = load_packet(&set, NO_SOURCE, x, y);
         const tint state = load_tint(states, rays.item);
         const vfloat length = state.color.v[1] * readout.world_length;
@@ -132,7 +132,7 @@ __kernel void read_depth(vx_rays set, vx_readout readout, float stop_transmittan
                          __global const vx_ray_state *restrict states,
                          __global const vx_fragment *restrict fragments, __global float *restrict numbers)
 {
-    FOR_PACKETS (set, x, y) {
+    FOR_PACKETS (set, 0, x, y) {
         const packet rays = load_packet(&set, NO_SOURCE, x, y);
         const progress state = load_progress(states, !states, &rays);
         const vmask stopped = state.transmittance < stop_transmittance;

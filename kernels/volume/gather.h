@@ -1,104 +1,150 @@
-/* Loads with a different address in each lane. Scalar loads match or beat x86's gather instructions, and
- * one wide load for each lane with shuffles afterwards beats several narrow ones. */
+/* Loads with a different address in each lane.
+ *
+ * Scalar loads that insert into a register are twice as fast as x86's gather instructions when several rows
+ * share their indices. So callers loop over lanes and fetch each lane's part of every row, then unpack the
+ * rows. */
 #include "volume/lane_math.h"
 
-#if VX_LANES == 1
-#define LANES_OF(F) F(0)
-#define AT(lane) index
-#else
-#define AT(lane) index.s##lane
-/* clang-format off */
-#if VX_LANES == 8
-#define LOW_LANES(F) F(0), F(1), F(2), F(3)
-#define HIGH_LANES(F) F(4), F(5), F(6), F(7)
-#else
-#define LOW_LANES(F) F(0), F(1), F(2), F(3), F(4), F(5), F(6), F(7)
-#define HIGH_LANES(F) F(8), F(9), F(a), F(b), F(c), F(d), F(e), F(f)
-#endif
-/* clang-format on */
-#define LANES_OF(F) LOW_LANES(F), HIGH_LANES(F)
-#endif
+/* Indices where scalar code can reach them. Through memory is the quickest way, and `volatile` insists on it.
+ */
+typedef union {
+    vuint lanes;
+    uint at[VX_LANES];
+} lane_indices;
 
-INLINE vint gather_byte(__global const uchar *items, vuint index)
+#define SPILL(name, index) const SPILLED lane_indices name = {index}
+
+#if VX_LANES == 1
+#define SPILLED
+
+/* A GPU's loads must be aligned, so there a row is only its address. */
+typedef __global const uchar *raw_row;
+
+INLINE void fetch_lane(raw_row *row, int words, int lane, __global const uchar *address)
 {
-#define BYTE(lane) (int)items[AT(lane)]
-    return (vint)(LANES_OF(BYTE));
+    *row = address;
 }
 
-INLINE vint gather_short(__global const ushort *items, vuint index)
+INLINE void unpack_words(const raw_row *row, int count, vint *words)
 {
-    return (vint)(LANES_OF(BYTE));
+    if (count == 4)
+        vstore4(*(__global const int4 *)*row, 0, words);
+    else if (count == 2)
+        vstore2(*(__global const int2 *)*row, 0, words);
+    else
+        *words = *(__global const int *)*row;
+}
+
+#else
+#define SPILLED volatile
+
+/* Only CPUs have several lanes, and they load from any address. */
+typedef int __attribute__((aligned(1))) loose_int;
+typedef long __attribute__((aligned(1))) loose_long;
+typedef int4 __attribute__((aligned(1))) loose_int4;
+
+typedef struct {
+    int4 parts[VX_LANES];
+} raw_row;
+
+INLINE void fetch_lane(raw_row *row, int words, int lane, __global const uchar *address)
+{
+    if (words == 1) {
+        row->parts[lane / 4][lane % 4] = *(__global const loose_int *)address;
+    } else if (words == 2) {
+        long2 pair = as_long2(row->parts[lane / 2]);
+        pair[lane % 2] = *(__global const loose_long *)address;
+        row->parts[lane / 2] = as_int4(pair);
+#ifdef __AVX2__
+        if (lane % 2) /* Or the halves wait in general registers, which run out. */
+            __asm__("" : "+v"(row->parts[lane / 2]));
+#endif
+    } else {
+        row->parts[lane] = *(__global const loose_int4 *)address;
+    }
+}
+
+/* Keeps the optimiser from merging a shuffle with the loads before it, which it does badly. */
+INLINE vint settled(vint value)
+{
+#if (VX_LANES == 16 && defined(__AVX512F__)) || (VX_LANES == 8 && defined(__AVX2__))
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
+#define EVEN(a, b) settled((vint)((a).even, (b).even))
+#define ODD(a, b) settled((vint)((a).odd, (b).odd))
+
+INLINE void unpack_words(const raw_row *row, int count, vint *words)
+{
+    FOR_EACH (i, 4) {
+        if (i >= count)
+            break;
+        const int4 *parts = row->parts + i * VX_LANES / 4;
+#if VX_LANES == 8
+        words[i] = settled((vint)(parts[0], parts[1]));
+#else
+        words[i] = settled((vint)(parts[0], parts[1], parts[2], parts[3]));
+#endif
+    }
+    if (count == 2) {
+        const vint even = EVEN(words[0], words[1]);
+        words[1] = ODD(words[0], words[1]), words[0] = even;
+    } else if (count == 4) {
+        const vint even[2] = {EVEN(words[0], words[1]), EVEN(words[2], words[3])};
+        const vint odd[2] = {ODD(words[0], words[1]), ODD(words[2], words[3])};
+        words[0] = EVEN(even[0], even[1]), words[1] = EVEN(odd[0], odd[1]);
+        words[2] = ODD(even[0], even[1]), words[3] = ODD(odd[0], odd[1]);
+    }
+}
+#endif
+
+/* Records of `count` (1, 2 or 4) aligned words, which start `stride` bytes apart. */
+INLINE void gather_words(__global const void *records, vuint index, int stride, int count, vint *words)
+{
+    SPILL(record, index);
+    raw_row row;
+    FOR_EACH (lane, VX_LANES)
+        fetch_lane(&row, count, lane, (__global const uchar *)records + (size_t)record.at[lane] * stride);
+    unpack_words(&row, count, words);
 }
 
 INLINE vfloat gather_float(__global const float *items, vuint index)
 {
-#define FLOAT(lane) items[AT(lane)]
-    return (vfloat)(LANES_OF(FLOAT));
+    vint word;
+    gather_words(items, index, sizeof(float), 1, &word);
+    return as_vfloat(word);
 }
-
-#if VX_LANES > 1
-/* Only CPUs have several lanes, and they load from any address. `index` counts items of `size` bytes. */
-typedef int __attribute__((aligned(1))) loose_int;
-typedef long __attribute__((aligned(1))) loose_long;
-typedef int4 __attribute__((aligned(1))) loose_int4;
-#define LOOSE(type, lane) (*(__global const type *)(bytes + (size_t)AT(lane) * size))
-
-INLINE vint gather_word(__global const uchar *bytes, vuint index, int size)
-{
-#define WORD(lane) LOOSE(loose_int, lane)
-    return (vint)(LANES_OF(WORD));
-}
-
-INLINE void gather_2_words(__global const uchar *bytes, vuint index, int size, vint *words)
-{
-#define PAIR(lane) LOOSE(loose_long, lane)
-#if VX_LANES == 8
-    const vint low = as_vint((long4)(LOW_LANES(PAIR))), high = as_vint((long4)(HIGH_LANES(PAIR)));
-#else
-    const vint low = as_vint((long8)(LOW_LANES(PAIR))), high = as_vint((long8)(HIGH_LANES(PAIR)));
-#endif
-    words[0] = (vint)(low.even, high.even);
-    words[1] = (vint)(low.odd, high.odd);
-}
-
-INLINE void gather_4_words(__global const uchar *bytes, vuint index, int size, vint *words)
-{
-#define QUAD(lane) LOOSE(loose_int4, lane)
-#if VX_LANES == 8
-#define QUADS(a, b, c, d) (vint)(QUAD(a), QUAD(b))
-#define UNPACK_LOW(a, b) (vint)(a.s01, b.s01, a.s45, b.s45)
-#define UNPACK_HIGH(a, b) (vint)(a.s23, b.s23, a.s67, b.s67)
-#else
-#define QUADS(a, b, c, d) (vint)(QUAD(a), QUAD(b), QUAD(c), QUAD(d))
-#define UNPACK_LOW(a, b) (vint)(a.s01, b.s01, a.s45, b.s45, a.s89, b.s89, a.scd, b.scd)
-#define UNPACK_HIGH(a, b) (vint)(a.s23, b.s23, a.s67, b.s67, a.sab, b.sab, a.sef, b.sef)
-#endif
-    /* A 4x4 transpose within each 128 bits. */
-    const vint r0 = QUADS(0, 4, 8, c), r1 = QUADS(1, 5, 9, d), r2 = QUADS(2, 6, a, e), r3 = QUADS(3, 7, b, f);
-    const vint low01 = UNPACK_LOW(r0, r1), low23 = UNPACK_LOW(r2, r3);
-    const vint high01 = UNPACK_HIGH(r0, r1), high23 = UNPACK_HIGH(r2, r3);
-#if VX_LANES == 8
-#define PICK(a, b, i, j, k, l) (vint)(a.s##i, b.s##i, a.s##j, b.s##j)
-#else
-#define PICK(a, b, i, j, k, l) (vint)(a.s##i, b.s##i, a.s##j, b.s##j, a.s##k, b.s##k, a.s##l, b.s##l)
-#endif
-    words[0] = PICK(low01, low23, 02, 46, 8a, ce);
-    words[1] = PICK(low01, low23, 13, 57, 9b, df);
-    words[2] = PICK(high01, high23, 02, 46, 8a, ce);
-    words[3] = PICK(high01, high23, 13, 57, 9b, df);
-}
-#endif
 
 INLINE void gather_float4(__global const float *rows, vuint index, vfloat *columns)
 {
-#if VX_LANES == 1
-    const float4 row = ((__global const float4 *)rows)[index];
-    columns[0] = row.x, columns[1] = row.y, columns[2] = row.z, columns[3] = row.w;
-#else
     vint words[4];
-    gather_4_words((__global const uchar *)rows, index, sizeof(float4), words);
+    gather_words(rows, index, sizeof(float4), 4, words);
     FOR_EACH (i, 4)
         columns[i] = as_vfloat(words[i]);
+}
+
+/* These two may touch the bytes that follow the last item. */
+INLINE vint gather_byte(__global const uchar *items, vuint index)
+{
+#if VX_LANES == 1
+    return items[index];
+#else
+    vint word;
+    gather_words(items, index, 1, 1, &word);
+    return word & 0xFF;
+#endif
+}
+
+INLINE vint gather_short(__global const ushort *items, vuint index)
+{
+#if VX_LANES == 1
+    return items[index];
+#else
+    vint word;
+    gather_words(items, index, 2, 1, &word);
+    return word & 0xFFFF;
 #endif
 }
 
@@ -120,3 +166,32 @@ INLINE vfloat look_up_short(__global const float *table, vint index)
 #define SHORT_TABLE 0
 #define look_up_short(table, index) gather_float(table, as_vuint(index))
 #endif
+
+/* Lane i gets lane order[i] of `values`. */
+INLINE vfloat permute(vfloat values, vint order)
+{
+#if VX_LANES == 1
+    return values;
+#elif VX_LANES == 16 && defined(__AVX512F__)
+    return __builtin_ia32_permvarsf512(values, order);
+#elif VX_LANES == 8 && defined(__AVX2__)
+    return __builtin_ia32_permvarsf256(values, order);
+#else
+    return shuffle(values, as_vuint(order));
+#endif
+}
+
+/* The numbers of the lanes whose bit is set, in the lowest lanes. */
+INLINE vint lanes_in(uint bits)
+{
+#if VX_LANES == 16 && defined(__AVX512F__)
+    return __builtin_ia32_compresssi512_mask(LANE_INDEX, (vint)0, bits);
+#else
+    int numbers[VX_LANES + 1] = {0}, count = 0;
+    FOR_EACH (lane, VX_LANES) {
+        numbers[count] = lane;
+        count += bits >> lane & 1;
+    }
+    return load_lanes(numbers);
+#endif
+}

@@ -93,7 +93,7 @@ __kernel void isosurface(SCENE_PARAMETERS, __global uchar *unused)
     PASS_SPACE const vx_layer *layer = world->layers;
     const brick voxels = {buffers[0].voxels, layer->brick};
     const float isovalue = layer->transfer.shown_low;
-    FOR_PACKETS (pass->rays, x, y) {
+    FOR_PACKETS (pass->rays, tile_counter, x, y) {
         const packet rays = load_packet(&pass->rays, source, x, y);
         const progress start = load_progress(states, true, &rays);
         const vfloat stop = load_stop(fragments, &rays);

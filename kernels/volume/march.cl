@@ -1,271 +1,185 @@
 /* The marcher: the emission-absorption integral through all layers at once, from and to saved ray state.
  *
- * VX_LIT needs gradients, VX_SHADOWS reads the light volume, and VX_DEPTH stops where an opacity is reached.
- */
+ * VX_LIT shades, VX_SHADOWS reads the light volume, and VX_DEPTH stops where an opacity is reached. */
+#include "volume/glints.h"
 #include "volume/pixel.h"
-#include "volume/scene.h"
-#include "volume/shade.h"
 
-#define IS_LABELS(layer) (VX_LABELS && (layer)->transfer.label_count > 0)
-
-/* What a layer's cell asks of the step from t. */
-typedef struct {
-    vint kind; /* VX_CELL_* */
-    vmask active;
-} demand;
-
-typedef struct {
-    vfloat end;   /* Of the stretch that is divided evenly. */
-    vfloat reach; /* Of the empty space, where no layer is active. */
-    vfloat rate;  /* Steps for each unit of t. */
-    vmask active;
-} stretch;
-
-INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const uchar *map, const walk *way,
-                           vfloat t, stretch *ahead)
-{
-    const vx_brick_shape shape = layer->brick;
-    const spot here = find_spot(way, t);
-    vint code = VX_MAX_DISTANCE;
-    if (layer->present)
-        code = gather_byte(map, cell_index(way, &shape, here));
-
-    demand cell = {code & VX_CELL_KIND, code >= VX_CELL_ACTIVE};
-    const vmask fine = code >= (VX_CELL_ACTIVE | VX_CELL_ROUGH);
-    vint bits = fine ? (vint)VOXEL_BITS : (vint)CELL_BITS;
-    /* Cubes end on the half voxels between centres. Nearest has only cubes, and can skip the centres. */
-    const int shift = VX_INTERPOLATIONS == 1 << VX_NEAREST;
-    if (!shift)
-        bits = code >= (VX_CELL_ACTIVE | VX_CELL_CUBES) ? (vint)HALF_VOXEL_BITS : bits;
-    const vint beyond = cell.active ? (vint)0 : (code - 1) << 3;
-    vfloat rate = as_vfloat(((code & VX_CELL_RATE) << 21) + (124 << 23));
-    if (layer->fixed_rate > 0.0f)
-        rate = layer->fixed_rate;
-    if (VX_DEPTH)
-        rate = vmax(rate, 2.0f);
-    rate *= way->speed;
-
-#if VX_SLOTS == 1
-    vfloat end = exit_time(way, here, bits, beyond, 0);
-    if (shift)
-        end = vmin(fine ? exit_time(way, here, VOXEL_BITS, 0, 1) : end,
-                   exit_time(way, here, CELL_BITS, beyond, 0));
-    *ahead = (stretch){vmin(end, ahead->end), vmin(end, ahead->end), rate, cell.active};
-#else
-    /* An empty layer ends others' stretches at its own cell: a longer reach would depend on its bricks. */
-    const vmask before = t < way->inside.enter,
-                past = (t >= way->inside.exit) | (way->inside.enter >= way->inside.exit);
-    const vfloat border = past ? (vfloat)VX_FAR : before ? way->inside.enter : way->inside.exit;
-    vfloat end = exit_time(way, here, bits, 0, 0);
-    if (shift)
-        end =
-            vmin(fine ? exit_time(way, here, VOXEL_BITS, 0, 1) : end, exit_time(way, here, CELL_BITS, 0, 0));
-    const vfloat reach = exit_time(way, here, CELL_BITS, beyond, 0);
-    cell.active &= !(before | past);
-    ahead->end = vmin(before | past ? border : vmin(end, border), ahead->end);
-    ahead->reach = vmin(before | past ? border : vmin(reach, border), ahead->reach);
-    ahead->rate = cell.active ? vmax(rate, ahead->rate) : ahead->rate;
-    ahead->active |= cell.active;
+/* Rays in matter wait while at least 1 / PATIENCE as many are crossing empty space, which costs far less. */
+#ifndef PATIENCE
+#define PATIENCE 0
 #endif
-    return cell;
-}
 
-/* Dividing what is left of the stretch afresh at every t gives the same even steps. */
-INLINE vfloat end_of_step(const stretch *ahead, vfloat t)
-{
-    const vfloat length = ahead->end - t;
-    const vint count = to_vint(length * ahead->rate + 0.99f);
-    const vfloat end = count > 1 ? t + vdivide(length, to_vfloat(count)) : ahead->end;
-    return advance_past(t, ahead->active ? end : ahead->reach);
-}
-
-#define HAS_TWO_ENDS(cell) ((cell).active & (((cell).kind == VX_CELL_EXACT) | ((cell).kind == VX_CELL_ROUGH)))
-
-/* One layer's share of a step. */
+/* A packet on its way. `fronts` holds each layer's value at t, or NaN where it has not been sampled. */
 typedef struct {
-    vfloat depth; /* Optical. */
-    vec3 color;
-    vfloat place; /* Where along the step, from 0 to 1, the light is absorbed on average. */
-} deposit;
+    PASS_SPACE const scene *world;
+    const layer_buffers *buffers;
+    const walk *walks;
+    vfloat t, exit;
+    vmask live;
+    demand cells[VX_SLOTS];
+    vfloat fronts[VX_SLOTS];
+    int leads[VX_SLOTS];
+} flight;
 
-/* Of a step's optical depth, the share in front of the mean absorption: about 1/d - 1/(e^d - 1). */
-INLINE vfloat absorption_share(vfloat depth, vfloat depth_left)
+/* Moves rays over empty space until enough are in matter. Gives what lies ahead of them. */
+INLINE stretch reach_matter(flight *rays)
 {
-    if (VX_DEPTH)
-        return vmin(vdivide(depth_left, vmax(depth, 1e-30f)), 1.0f);
-    return vdivide(6.0f + depth, 12.0f + depth * (4.0f + depth));
-}
-
-INLINE void deposit_exactly(const transfer *function, bool few, vmask wanted, vfloat front, vfloat back,
-                            vfloat length, vfloat depth_left, deposit *result)
-{
-    const segment step = integrate_segment(function, few, front, back);
-    const vfloat depth = step.extinction * length, share = absorption_share(depth, depth_left);
-    const vmask rises = back >= front;
-    vfloat rise;
-    const vec3 color = color_in_segment(function, few, &step, rises ? share : 1.0f - share, &rise);
-    result->depth = wanted ? depth : result->depth;
-    result->color = choose3(wanted, color, result->color);
-    result->place = wanted ? (rises ? rise : 1.0f - rise) : result->place;
-}
-
-/* `front` is the value at t where the cell has two ends; `value` is at the far end there, else in the middle.
- */
-INLINE deposit classify_step(PASS_SPACE const vx_layer *layer, __global const float *data, demand cell,
-                             vfloat front, vfloat value, vfloat step, vfloat depth_left)
-{
-    const transfer function = {data, layer->transfer};
-    const vfloat length = step * (1.0f / layer->voxel_length);
-    deposit result = {0.0f, {{0.0f, 0.0f, 0.0f}}, 0.5f};
-    front = HAS_TWO_ENDS(cell) ? front : value;
-    const vmask shown = cell.active & (step > 0.0f) & (vmax(front, value) >= function.shape.shown_low) &
-                        (vmin(front, value) <= function.shape.shown_high);
-    const vmask by_table = IS_LABELS(layer) ? shown : shown & (cell.kind == VX_CELL_GENTLE);
-    if (vany(by_table)) {
-        const material matter =
-            IS_LABELS(layer) ? classify_label(&function, value) : classify_by_table(&function, value);
-        result.depth = by_table ? matter.extinction * length : (vfloat)0.0f;
-        result.color = matter.color;
-        if (VX_DEPTH || IS_LABELS(layer))
-            result.place = absorption_share(result.depth, depth_left);
+    for (;;) {
+        stretch ahead = {rays->exit, rays->exit, 0.0f, NO_LANES};
+        FOR_LAYERS (rays->world, i) {
+            rays->cells[i] = survey_layer(&rays->world->layers[i], rays->buffers[i].cells, &rays->walks[i],
+                                          rays->t, &ahead);
+            rays->cells[i].active &= rays->live;
+        }
+        ahead.active &= rays->live;
+        const vmask crossing = rays->live & !ahead.active;
+        if (!vany(crossing))
+            return ahead;
+        rays->t = crossing ? advance_past(rays->t, ahead.reach) : rays->t;
+        rays->live &= rays->t < rays->exit;
+        FOR_LAYERS (rays->world, i)
+            rays->fronts[i] = crossing ? (vfloat)NAN : rays->fronts[i];
+#ifdef FLAT
+        return ahead;
+#endif
+        if (PATIENCE * popcount(mask_bits(crossing)) < popcount(mask_bits(ahead.active)))
+            return ahead;
     }
-    const vmask exactly = shown & !by_table;
-    if (vany(exactly)) {
-        if (HAS_FEW_PIECES(&function))
-            deposit_exactly(&function, true, exactly, front, value, length, depth_left, &result);
+}
+
+/* Samples one layer for the step from t to `end`. `value` is what was sampled. */
+INLINE deposit cross_layer(flight *rays, int index, vfloat end, vfloat depth_left, vfloat *value)
+{
+    PASS_SPACE const vx_layer *layer = &rays->world->layers[index];
+    const walk *way = &rays->walks[index];
+    const brick voxels = {rays->buffers[index].voxels, layer->brick, rays->leads[index]};
+    const demand cell = rays->cells[index];
+    const vfloat step = end - rays->t, front = rays->fronts[index];
+    *value =
+        sample_value(&voxels, layer->interpolation,
+                     along(way->origin, way->direction, HAS_TWO_ENDS(cell) ? end : rays->t + 0.5f * step));
+    rays->fronts[index] = HAS_TWO_ENDS(cell) ? *value : (vfloat)NAN;
+    deposit part = classify_step(layer, rays->buffers[index].transfer, cell, front, *value, step, depth_left);
+    if (VX_GRADIENT_OPACITY && layer->gradient_points > 0 && vany(part.depth > 0.0f)) {
+        vfloat magnitude;
+        normal_at(layer, &voxels, along(way->origin, way->direction, part.place * step + rays->t), *value,
+                  &magnitude);
+        part.depth = weaken(part.depth, gradient_gain(layer, magnitude), step * layer->slabs_per_unit);
+    }
+    return part;
+}
+
+/* Takes one step in the lanes that are in matter. Lit colours go to `queues`, and others to the state. */
+INLINE void take_step(flight *rays, const stretch *ahead, vmask *primed, progress *state, glints *queues)
+{
+    PASS_SPACE const vx_pass *pass = &rays->world->pass;
+    /* A ray that lacks a value at t takes a step of no length to sample it. */
+    vmask lacks_front = NO_LANES;
+    FOR_LAYERS (rays->world, i)
+        lacks_front |= HAS_TWO_ENDS(rays->cells[i]) & is_nan(rays->fronts[i]);
+    *primed = lacks_front & !*primed;
+    const vmask moves = ahead->active & !*primed;
+    const vfloat t = rays->t, end = moves ? end_of_step(ahead, t) : t;
+    const vfloat depth_left = VX_DEPTH ? vlog(state->transmittance / pass->stop_transmittance) : (vfloat)0.0f;
+
+    deposit parts[VX_SLOTS];
+    vfloat values[VX_SLOTS], depth = 0.0f, strongest = 0.0f;
+    FOR_LAYERS (rays->world, i) {
+        if (VX_SLOTS == 1 || vany(rays->cells[i].active))
+            parts[i] = cross_layer(rays, i, end, depth_left, &values[i]);
         else
-            deposit_exactly(&function, false, exactly, front, value, length, depth_left, &result);
+            parts[i].depth = 0.0f, rays->fronts[i] = NAN;
+        depth = VX_SLOTS == 1 ? parts[i].depth : depth + parts[i].depth;
+        strongest = vmax(parts[i].depth, strongest);
     }
-    return result;
-}
-
-INLINE vfloat gradient_gain(PASS_SPACE const vx_layer *layer, vfloat magnitude)
-{
-    vfloat gain = layer->gradient_gain[0];
-    for (int i = 1; i < layer->gradient_points; i++) {
-        const float width = fmax(layer->gradient_at[i] - layer->gradient_at[i - 1], 1e-30f);
-        const vfloat f = vclamp((magnitude - layer->gradient_at[i - 1]) * (1.0f / width), 0.0f, 1.0f);
-        gain += f * (layer->gradient_gain[i] - layer->gradient_gain[i - 1]);
-    }
-    return gain;
-}
-
-/* Gradient opacity scales the opacity of a slab one unit thick. */
-INLINE vfloat weaken(vfloat depth, vfloat gain, vfloat units)
-{
-    const vfloat alpha = gain * absorbed(vdivide(depth, vmax(units, 1e-30f)));
-    const vfloat extinction =
-        alpha < 0.01f ? alpha * (1.0f + 0.5f * alpha) : -vlog(vmax(1.0f - alpha, 1e-7f));
-    return gain >= 1.0f ? depth : extinction * units;
-}
-
-typedef struct {
-    vfloat depth, strongest, place;
-    vec3 emission; /* Colours weighted by optical depth. */
-    vint layer;
-} mixture;
-
-INLINE void mix_in(mixture *mixed, deposit part, int layer)
-{
-    if (VX_SLOTS == 1) {
-        *mixed = (mixture){part.depth, part.depth, part.place, part.color, 0};
+    rays->t = end;
+    state->steps += moves ? (vint)1 : (vint)0;
+    if (!vany(depth > 0.0f))
         return;
+
+    const vfloat absorption = state->transmittance * absorbed(depth);
+    state->transmittance -= absorption;
+    const vfloat weight_per_depth = vdivide(absorption, vmax(pass->add_colors ? strongest : depth, 1e-30f));
+    FOR_LAYERS (rays->world, i) {
+        const vmask absorbs = parts[i].depth > 0.0f;
+        if (VX_SLOTS > 1 && !vany(absorbs))
+            continue;
+        const vfloat weight = VX_SLOTS == 1 ? absorption : weight_per_depth * parts[i].depth;
+        if (VX_LIT) {
+            queue_glints(&queues[i], absorbs, parts[i].color, weight, lerp(t, end, parts[i].place),
+                         values[i]);
+        } else if (VX_DEPTH) {
+            const vmask stops =
+                absorbs & (parts[i].depth == strongest) & (state->transmittance < pass->stop_transmittance);
+            rays->t =
+                stops ? lerp(t, end, strongest < depth ? absorption_share(depth, depth_left) : parts[i].place)
+                      : rays->t;
+            state->layer = stops ? (vint)(pass->first_layer + i) : state->layer;
+        } else {
+            state->color = along(state->color, parts[i].color, weight);
+        }
     }
-    mixed->depth += part.depth;
-    mixed->emission = along(mixed->emission, part.color, part.depth);
-    if (VX_DEPTH) {
-        mixed->place = part.depth > mixed->strongest ? part.place : mixed->place;
-        mixed->layer = part.depth > mixed->strongest ? (vint)layer : mixed->layer;
-    }
-    mixed->strongest = vmax(part.depth, mixed->strongest);
 }
 
 INLINE void march_packet(PASS_SPACE const scene *world, const layer_buffers *buffers,
-                         __global const uchar *light_grid, const packet *rays, const walk *walks, course plan,
+                         __global const uchar *light_grid, const packet *set, const walk *walks, course plan,
                          progress *state)
 {
     PASS_SPACE const vx_pass *pass = &world->pass;
-    const viewpoint eye = begin_shading(&pass->light, rays->direction);
-    vfloat fronts[VX_SLOTS]; /* The value at t, or NaN where it has not been sampled. */
-    FOR_LAYERS (world, i)
-        fronts[i] = NAN;
-    vmask live = plan.ready, primed = NO_LANES;
-    vfloat t = plan.ready ? plan.here.enter : (vfloat)0.0f;
+    flight rays;
+    rays.world = world, rays.buffers = buffers, rays.walks = walks;
+    rays.t = plan.ready ? plan.here.enter : (vfloat)0.0f, rays.exit = plan.here.exit, rays.live = plan.ready;
+    glints queues[VX_SLOTS];
+    FOR_LAYERS (world, i) {
+        rays.fronts[i] = NAN;
+        rays.leads[i] = lead_of(&world->layers[i], &walks[i]);
+        queues[i].count = 0;
+    }
+    shader painter = {&pass->light, light_grid, set, begin_shading(&pass->light, set->direction)};
+    FOR_AXES (i)
+        store_lanes(state->color.v[i], painter.sums[i]);
 
-    do {
-        demand cells[VX_SLOTS];
-        stretch ahead = {plan.here.exit, plan.here.exit, 0.0f, NO_LANES};
-        vmask lacks_front = NO_LANES;
-        FOR_LAYERS (world, i) {
-            cells[i] = survey_layer(&world->layers[i], buffers[i].cells, &walks[i], t, &ahead);
-            cells[i].active &= live;
-            lacks_front |= HAS_TWO_ENDS(cells[i]) & is_nan(fronts[i]);
-        }
-        /* A lane that lacks a value at t takes a step of no length to sample it. */
-        primed = lacks_front & !primed;
-        vfloat end = live & !primed ? end_of_step(&ahead, t) : t;
-        const vfloat step = end - t;
-
-        mixture mixed = {0.0f, 0.0f, 0.5f, {{0.0f, 0.0f, 0.0f}}, 0};
-        const vfloat depth_left =
-            VX_DEPTH ? vlog(state->transmittance / pass->stop_transmittance) : (vfloat)0.0f;
-        bool absorbs = false;
-        FOR_LAYERS (world, i) {
-            PASS_SPACE const vx_layer *layer = &world->layers[i];
-            const vfloat front = fronts[i];
-            fronts[i] = NAN;
-            if (!vany(cells[i].active))
-                continue;
-            const brick voxels = {buffers[i].voxels, layer->brick};
-            const vmask two_ends = HAS_TWO_ENDS(cells[i]);
-            const vfloat value =
-                sample_value(&voxels, layer->interpolation,
-                             along(walks[i].origin, walks[i].direction, two_ends ? end : t + 0.5f * step));
-            fronts[i] = two_ends ? value : (vfloat)NAN;
-            deposit part =
-                classify_step(layer, buffers[i].transfer, cells[i], front, value, step, depth_left);
-#if VX_LIT
-            if (!vany(part.depth > 0.0f))
-                continue;
-            const vfloat place = part.place * step + t;
-            const vec3 position = along(walks[i].origin, walks[i].direction, place);
-            vfloat magnitude;
-            const vec3 normal =
-                to_normal(layer, sample_differences(&voxels, position, IS_LABELS(layer), value),
-                          MAY_HAVE_HOLES(layer->brick.type), &magnitude);
-            if (layer->gradient_points > 0)
-                part.depth =
-                    weaken(part.depth, gradient_gain(layer, magnitude), step * (1.0f / layer->unit_length));
-            const daylight sky = VX_SHADOWS ? sample_daylight(&pass->light, light_grid,
-                                                              along(rays->origin, rays->direction, place))
-                                            : FULL_DAYLIGHT;
-            part.color =
-                choose3(part.depth > 0.0f, shade(&pass->light, &eye, part.color, normal, sky), part.color);
+#ifdef COUNT
+    vfloat n[3] = {0, 0, 0};
+#define TICK(i) n[i] += COUNT == 2 && i == 0 ? (ahead.active ? (vfloat)1.0f : (vfloat)0.0f) : (vfloat)1.0f
+#else
+#define TICK(i)
 #endif
-            mix_in(&mixed, part, i);
-            absorbs = true;
+    vmask primed = NO_LANES;
+    for (bool is_last = false; !is_last;) {
+        const stretch ahead = reach_matter(&rays);
+        TICK(0);
+        if (vany(ahead.active)) {
+            take_step(&rays, &ahead, &primed, state, queues);
+#ifdef COUNT
+            if (COUNT == 2)
+                n[1] += rays.cells[0].active & !USES_TABLE(rays.cells[0]) ? (vfloat)1.0f : (vfloat)0.0f;
+            else
+                n[1] += (float)vany(rays.cells[0].active & !USES_TABLE(rays.cells[0]));
+#endif
         }
-
-        if (absorbs) {
-            vfloat weight = state->transmittance * absorbed(mixed.depth);
-            state->transmittance -= weight;
-            if (VX_SLOTS > 1)
-                weight = vdivide(weight, vmax(pass->add_colors ? mixed.strongest : mixed.depth, 1e-30f));
-            state->color = along(state->color, mixed.emission, weight);
-            if (VX_DEPTH) {
-                const vmask stops = live & (state->transmittance < pass->stop_transmittance);
-                const vfloat place =
-                    mixed.strongest < mixed.depth ? absorption_share(mixed.depth, depth_left) : mixed.place;
-                end = stops ? place * step + t : end;
-                state->layer = stops ? mixed.layer + pass->first_layer : state->layer;
+        rays.live &= (rays.t < rays.exit) & (state->transmittance >= pass->stop_transmittance) &
+                     (state->steps < pass->max_steps);
+        is_last = !vany(rays.live);
+#if VX_LIT
+        FOR_LAYERS (world, i)
+            while (queues[i].count >= (is_last ? 1 : VX_LANES)) {
+                TICK(2);
+                shade_glints(&queues[i], &painter, &world->layers[i], buffers[i].voxels, &walks[i]);
+                if (VX_LANES == 1)
+                    break;
             }
-        }
-        state->steps += ahead.active & (step > 0.0f) ? (vint)1 : (vint)0;
-        t = end;
-        live &= (t < plan.here.exit) & (state->transmittance >= pass->stop_transmittance) &
-                (state->steps < pass->max_steps);
-    } while (vany(live));
-    state->t = plan.ready ? t : state->t;
+#endif
+    }
+    if (VX_LIT)
+        FOR_AXES (i)
+            state->color.v[i] = load_lanes(painter.sums[i]);
+#ifdef COUNT
+    FOR_AXES (i)
+        state->color.v[i] = n[i] / 4096;
+    state->transmittance = 1;
+#endif
+    state->t = plan.ready ? rays.t : state->t;
 }
 
 /* Writes `image` if it is given, else `states`. */
@@ -273,7 +187,7 @@ __kernel void march(SCENE_PARAMETERS, __global uchar *restrict image)
 {
     UNPACK_SCENE(world, buffers, source);
     PASS_SPACE const vx_pass *pass = &world->pass;
-    FOR_PACKETS (pass->rays, x, y) {
+    FOR_PACKETS (pass->rays, tile_counter, x, y) {
         const packet rays = load_packet(&pass->rays, source, x, y);
         progress state = load_progress(states, pass->rays.fresh, &rays);
         walk walks[VX_SLOTS];

@@ -27,8 +27,7 @@ INLINE vfloat block_ceiling(const vx_brick_shape *shape, __global const uchar *s
 {
     vint block[3];
     FOR_AXES (i)
-        block[i] = (cell_along(way, shape, here, i) + shape->first_cell[i] >> VX_BLOCK_SHIFT) -
-                   (shape->first_cell[i] >> VX_BLOCK_SHIFT);
+        block[i] = cell_along(way, shape, here, i) >> VX_BLOCK_SHIFT;
     const vint index = 3 * shape->cell_plane + block[0] + block[1] * shape->block_row_stride +
                        block[2] * shape->block_slice_stride;
     return ceiling_of(shape, statistics, as_vuint(index), shape->block_plane);
@@ -124,7 +123,7 @@ __kernel void project(SCENE_PARAMETERS, __global uchar *unused)
 {
     UNPACK_SCENE(world, buffers, source);
     PASS_SPACE const vx_pass *pass = &world->pass;
-    FOR_PACKETS (pass->rays, x, y) {
+    FOR_PACKETS (pass->rays, tile_counter, x, y) {
         const packet rays = load_packet(&pass->rays, source, x, y);
         progress state = load_progress(states, pass->rays.fresh, &rays);
         walk way;

@@ -37,25 +37,39 @@ typedef struct {
 } interval;
 
 /* Runs the statement that follows for each packet of this work-item, with its top left ray at (x, y).
- * On a CPU an item is a tile, whose voxels stay in the cache. Drivers give each core one run of items, so the
- * tiles are dealt out of order to even the load. */
+ * A CPU works in tiles, whose voxels stay in the cache. Its drivers deal work-items in long runs, which is
+ * uneven, so an item takes further tiles from `counter`, which starts at 0, unless that is null. */
 #if VX_LANES == 1
-#define FOR_PACKETS(rays, x, y)                                                                              \
+#define FOR_PACKETS(rays, counter, x, y)                                                                     \
     for (int x = (rays).left + get_global_id(0), y = (rays).top + get_global_id(1), once = 1;                \
          once && x < (rays).right && y < (rays).bottom; once = 0)
 #else
-INLINE int2 tile_corner(int left, int top, int right)
+typedef struct {
+    int x, y, left, top; /* The packet, and its tile. */
+} cursor;
+
+INLINE cursor start_tile(PASS_SPACE const vx_rays *set, int tile)
 {
-    const uint columns = (right - left + VX_TILE - 1) / VX_TILE;
-    const uint tile =
-        (ulong)get_global_id(0) * 2147483647ul % get_global_size(0); /* A prime: a permutation. */
-    return (int2)(left + tile % columns * VX_TILE, top + tile / columns * VX_TILE);
+    const int columns = (set->right - set->left + VX_TILE_WIDTH - 1) / VX_TILE_WIDTH;
+    const int left = set->left + tile % columns * VX_TILE_WIDTH,
+              top = set->top + tile / columns * VX_TILE_HEIGHT;
+    return (cursor){left, top, left, top};
 }
 
-#define FOR_PACKETS(rays, x, y)                                                                              \
-    const int2 corner = tile_corner((rays).left, (rays).top, (rays).right);                                  \
-    for (int y = corner.s1; y < min(corner.s1 + VX_TILE, (rays).bottom); y += PACKET_HEIGHT)                 \
-        for (int x = corner.s0; x < min(corner.s0 + VX_TILE, (rays).right); x += PACKET_WIDTH)
+INLINE cursor next_packet(PASS_SPACE const vx_rays *set, __global int *counter, cursor at)
+{
+    at.x += PACKET_WIDTH;
+    if (at.x >= min(at.left + VX_TILE_WIDTH, set->right))
+        at.x = at.left, at.y += PACKET_HEIGHT;
+    if (at.y < min(at.top + VX_TILE_HEIGHT, set->bottom))
+        return at;
+    return counter ? start_tile(set, get_global_size(0) + atomic_inc(counter)) : (cursor){0, set->bottom};
+}
+
+#define FOR_PACKETS(rays, counter, column, row)                                                              \
+    for (cursor at = start_tile(&(rays), get_global_id(0)); at.y < (rays).bottom;                            \
+         at = next_packet(&(rays), counter, at))                                                             \
+        for (int column = at.x, row = at.y, once = 1; once; once = 0)
 #endif
 
 #define LANE(vector, lane) ((const float *)&(vector))[lane]

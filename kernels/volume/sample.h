@@ -29,10 +29,26 @@ INLINE corners load_corners(const brick *from, vec3 position)
         around.first.v[i] = to_vfloat(low[i]);
         around.fraction.v[i] = inside - around.first.v[i];
     }
-    const vuint index = voxel_index(from, low[0], low[1], low[2]);
-    FOR_EACH (row, 4)
-        load_row(from, index, row % 2 * shape->row_stride + row / 2 * shape->slice_stride, 2,
-                 around.value + 2 * row);
+    SPILL(voxel, voxel_index(from, low[0], low[1], low[2]));
+    FOR_STORED_TYPE(type, from)
+    {
+        const size_t size = VOXEL_BYTES(type), down = shape->row_stride * size,
+                     back = shape->slice_stride * size;
+        __global const uchar *const starts[4] = {from->bytes, from->bytes + down, from->bytes + back,
+                                                 from->bytes + down + back};
+        raw_row rows[4];
+        FOR_EACH (lane, VX_LANES) {
+            const size_t offset = voxel.at[lane] * size;
+            FOR_EACH (i, 4)
+                fetch_lane(&rows[i], ROW_WORDS(type, 2), lane, starts[i] + offset);
+#if VX_LANES > 1 && defined(__SSE__)
+            __builtin_prefetch(
+                (const void *)(size_t)(starts[(lane + lane / 4) % 4] + from->lead * (long)size + offset));
+#endif
+        }
+        FOR_EACH (i, 4)
+            decode_row(&rows[i], type, 2, around.value + 2 * i);
+    }
     return around;
 }
 
@@ -79,7 +95,7 @@ INLINE vfloat sample_nearest(const brick *from, vec3 position)
         voxel[i] =
             to_vint(vclamp(position.v[i], (float)from->shape.first[i], (float)from->shape.last[i]) + 0.5f);
     vfloat value;
-    load_row(from, voxel_index(from, voxel[0], voxel[1], voxel[2]), 0, 1, &value);
+    load_row(from, voxel_index(from, voxel[0], voxel[1], voxel[2]), 1, &value);
     return value;
 }
 
@@ -130,10 +146,10 @@ INLINE neighbourhood locate_neighbours(const brick *from, vec3 position)
         around.fraction.v[i] = inside - to_vfloat(low[i]);
     }
     FOR_EACH (i, 4) {
-        around.y[i] =
-            voxel_index(from, low[0] - 1, iclamp(low[1] + i - 1, shape->first[1], shape->last[1]), 0);
-        around.z[i] =
-            as_vuint(iclamp(low[2] + i - 1, shape->first[2], shape->last[2])) * (uint)shape->slice_stride;
+        around.y[i] = voxel_index(from, low[0] - 1, iclamp(low[1] + i - 1, shape->first[1], shape->last[1]),
+                                  shape->first[2]);
+        around.z[i] = as_vuint(iclamp(low[2] + i - 1 - shape->first[2], 0, shape->last[2] - shape->first[2]) *
+                               shape->slice_stride);
     }
     return around;
 }
@@ -153,7 +169,7 @@ INLINE vfloat sample_cubic(const brick *from, vec3 position)
         vfloat rows[4];
         FOR_EACH (j, 4) {
             vfloat row[4];
-            load_row(from, around.y[j] + around.z[k], 0, 4, row);
+            load_row(from, around.y[j] + around.z[k], 4, row);
             rows[j] = catmull_rom(row, around.fraction.v[0]);
         }
         slices[k] = catmull_rom(rows, around.fraction.v[1]);
@@ -175,38 +191,54 @@ INLINE vfloat sample_value(const brick *from, int interpolation, vec3 position)
     return sample_linear(from, position);
 }
 
-/* For a gradient, a hole takes the sample's own value, and labels become 1 where they are the sample's own.
- */
-INLINE void load_slope_row(const brick *from, vuint index, int shift, int count, bool is_label, vfloat own,
-                           vfloat *values)
-{
-    load_row(from, index, shift, count, values);
-    FOR_EACH (i, count) {
-        if (MAY_HAVE_HOLES(from->shape.type))
-            values[i] = is_nan(values[i]) ? own : values[i];
-        if (is_label)
-            values[i] = values[i] == own ? (vfloat)1.0f : (vfloat)0.0f;
-    }
-}
+/* The four inner rows of a neighbourhood are needed whole, the eight beside them by their middles. */
+#define SLOPE_ROW_LENGTH(j, k) (((j) % 3 != 0) + ((k) % 3 != 0)) * 2
 
-/* The trilinear field one voxel ahead minus one voxel behind, on each axis: twice the gradient.
- * It is exactly 0 where the voxels are equal. `own` is the value at the position. */
+/* The trilinear field one voxel ahead minus one voxel behind, on each axis: twice the gradient. It is exactly
+ * 0 where the voxels are equal. A hole takes `own`, the value at the position, and labels count as 1 where
+ * they are `own`. */
 INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, vfloat own)
 {
     const neighbourhood around = locate_neighbours(from, position);
     const vec3 f = around.fraction;
+    SPILLED lane_indices y[4], z[4];
+    FOR_EACH (i, 4)
+        y[i].lanes = around.y[i], z[i].lanes = around.z[i];
     vfloat across[2][2], middle[4][4];
-    FOR_EACH (k, 4) {
-        FOR_EACH (j, 4) {
-            const int outer = (j == 0 || j == 3) + (k == 0 || k == 3);
-            vfloat row[4];
-            if (outer == 0) {
-                load_slope_row(from, around.y[j] + around.z[k], 0, 4, is_label, own, row);
-                across[k - 1][j - 1] = lerp(row[2] - row[0], row[3] - row[1], f.v[0]);
-                middle[k][j] = lerp(row[1], row[2], f.v[0]);
-            } else if (outer == 1) {
-                load_slope_row(from, around.y[j] + around.z[k], 1, 2, is_label, own, row);
-                middle[k][j] = lerp(row[0], row[1], f.v[0]);
+    FOR_STORED_TYPE(type, from)
+    {
+        const size_t size = VOXEL_BYTES(type);
+        raw_row rows[16];
+        FOR_EACH (lane, VX_LANES) {
+            const size_t down[4] = {y[0].at[lane], y[1].at[lane], y[2].at[lane], y[3].at[lane]};
+            FOR_EACH (k, 4) {
+                __global const uchar *slice = from->bytes + z[k].at[lane] * size;
+                FOR_EACH (j, 4) {
+                    const int count = SLOPE_ROW_LENGTH(j, k);
+                    if (count > 0)
+                        fetch_lane(&rows[4 * k + j], ROW_WORDS(type, count), lane,
+                                   slice + (down[j] + (count == 2)) * size);
+                }
+            }
+        }
+        FOR_EACH (k, 4) {
+            FOR_EACH (j, 4) {
+                const int count = SLOPE_ROW_LENGTH(j, k);
+                vfloat row[4];
+                if (count == 0)
+                    continue;
+                decode_row(&rows[4 * k + j], type, count, row);
+                FOR_EACH (i, 4) {
+                    if (i >= count)
+                        break;
+                    if (type >= VX_VOXEL_F16)
+                        row[i] = is_nan(row[i]) ? own : row[i];
+                    if (is_label)
+                        row[i] = row[i] == own ? (vfloat)1.0f : (vfloat)0.0f;
+                }
+                middle[k][j] = lerp(row[count / 2 - 1], row[count / 2], f.v[0]);
+                if (count == 4)
+                    across[k - 1][j - 1] = lerp(row[2] - row[0], row[3] - row[1], f.v[0]);
             }
         }
     }

@@ -45,7 +45,7 @@ typedef struct {
     EACH_SLOT(SLOT_PARAMETERS)                                                                               \
     SCENE_ARGUMENT, __global const float *restrict own_rays, __global const int *restrict ray_list,          \
         __global vx_ray_state *restrict states, __global vx_fragment *restrict fragments,                    \
-        __global const uchar *restrict light_grid
+        __global const uchar *restrict light_grid, __global int *tile_counter
 
 #define UNPACK_SCENE(world, buffers, source)                                                                 \
     PASS_SPACE const scene *world = SCENE_POINTER;                                                           \

@@ -41,7 +41,8 @@ INLINE daylight sample_daylight(PASS_SPACE const vx_light *light, __global const
     FOR_EACH (i, 4) {
         __global const ushort *cells = (__global const ushort *)grid + i % 2 * row + i / 2 * slice;
 #if VX_LANES > 1
-        const vint pair = gather_word((__global const uchar *)cells, index, 2);
+        vint pair;
+        gather_words(cells, index, 2, 1, &pair);
 #else
         const vint pair = cells[index] | (uint)cells[index + 1] << 16;
 #endif

@@ -31,22 +31,24 @@
 /* Bytes past the end of a buffer that wide loads may touch. */
 #define VX_LOAD_SLACK 512
 
-/* A cell's byte in the step map. Below VX_CELL_ACTIVE it is the Chebyshev distance to the next active cell.
- */
-#define VX_CELL_ACTIVE 0x80
-#define VX_CELL_KIND 0x60
-#define VX_CELL_GENTLE 0x00 /* Midpoints, classified by the table. */
-#define VX_CELL_EXACT 0x20  /* Values at both ends of a step, integrated through the pieces. */
-#define VX_CELL_ROUGH 0x40  /* The same, and steps also end on voxel-centre planes, where the field kinks. */
-#define VX_CELL_CUBES 0x60  /* Midpoints through the pieces, and steps end on voxel faces. */
+/* A cell's byte in the step map is a kind and a rate or, below VX_CELL_ACTIVE, the Chebyshev distance to the
+ * next cell that is not empty. */
+#define VX_CELL_ACTIVE 0x20
+#define VX_CELL_KIND 0xE0
+#define VX_CELL_CALM 0x20   /* As gentle, but steps run through the whole block. */
+#define VX_CELL_GENTLE 0x40 /* Midpoints, classified by the table. */
+#define VX_CELL_EXACT 0x80  /* Values at both ends of a step, integrated through the pieces. */
+#define VX_CELL_ROUGH 0xA0  /* The same, and steps also end on voxel-centre planes, where the field kinks. */
+#define VX_CELL_CUBES 0xC0  /* Midpoints through the pieces, and steps end on voxel faces. */
 #define VX_CELL_RATE 0x1F   /* About 2^(rate / 4 - 3) steps for each voxel of length. */
+#define VX_RATE_OF(code, as_float) as_float((((code)&VX_CELL_RATE) << 21) + (124 << 23))
 #define VX_MAX_DISTANCE 16
 #define VX_RUNS_PER_ITEM 64 /* On a CPU, where a work-item costs as much as several runs of cells. */
 /* Catmull-Rom's negative weights sum to at most (1.25^3 - 1) / 2 in three dimensions. */
 #define VX_CUBIC_OVERSHOOT 0.477f
 
 /* A transfer function on the device: VX_COLUMNS columns with a float for each piece, then a table of
- * VX_TABLE_BINS + 2 rows of (r, g, b, extinction), highest value first. Along a piece, f runs from 0 to 1. */
+ * VX_TABLE_BINS + 2 rows, highest value first. Along a piece, f runs from 0 to 1. */
 #define VX_TABLE_BINS 2048
 #define VX_MIN_PIECES 32
 enum {
@@ -65,7 +67,18 @@ enum {
     VX_COLUMNS = VX_SWING + 2
 };
 
-#define VX_TILE 32 /* The rays on a side that one work-item serves on a CPU. */
+/* Multiples of 255 and of 20, so that 8-bit and round colours are exact. */
+#define VX_RED_LEVELS 2040
+#define VX_GREEN_LEVELS 2040
+#define VX_BLUE_LEVELS 1020
+typedef struct {
+    float extinction;
+    unsigned color; /* From the lowest bit: 11 of red, 11 of green and 10 of blue. */
+} vx_table_row;
+
+/* The rays that a CPU core takes at a time. */
+#define VX_TILE_WIDTH 64
+#define VX_TILE_HEIGHT 16
 #define VX_MAX_CLIP_PLANES 12
 #define VX_MAX_LAYERS 32
 #define VX_MAX_GRADIENT_POINTS 8
@@ -94,6 +107,7 @@ typedef struct {
 /* What a step map depends on, besides the brick and the transfer function. */
 typedef struct {
     int lit, interpolation, skip_empty;
+    float k[12];
     int surface; /* Active cells are those that hold a shown value, and have no rate. */
 } vx_map_options;
 
@@ -104,12 +118,12 @@ typedef struct {
     int interpolation;
     int size[3];
     float to_index[3][4];
-    float region_low[3], region_high[3]; /* The brick's share of index space; outer bricks reach far out. */
-    float voxel_length, unit_length;     /* In scene units. */
-    float fixed_rate;                    /* Steps for each voxel of length, or 0 to follow the map. */
-    float zero;                          /* The stored value that sums count from. */
-    float floor;                         /* A sum takes lower values as this. */
-    float color[3];                      /* Of its isosurface. */
+    float region_low[3], region_high[3];   /* The brick's share of index space; outer bricks reach far out. */
+    float voxels_per_unit, slabs_per_unit; /* Of t: voxel lengths, and the transfer function's slabs. */
+    float fixed_rate;                      /* Steps for each voxel of length, or 0 to follow the map. */
+    float zero;                            /* The stored value that sums count from. */
+    float floor;                           /* A sum takes lower values as this. */
+    float color[3];                        /* Of its isosurface. */
     int gradient_points;
     float gradient_at[VX_MAX_GRADIENT_POINTS], gradient_gain[VX_MAX_GRADIENT_POINTS];
 } vx_layer;

@@ -86,14 +86,13 @@ INLINE float load_statistic(__global const uchar *bytes, int type, uint index)
     return IS_TYPE(type, VX_VOXEL_U8) ? bytes[index] : ((__global const ushort *)bytes)[index];
 }
 
-/* The lowest and highest of each block's cells in this brick, in two planes after the cells' own. */
+/* The lowest and highest of each block's cells, in two planes after the cells' own. */
 __kernel void measure_blocks(vx_brick_shape shape, __global uchar *statistics)
 {
     int first[3], end[3];
     FOR_AXES (i) {
-        const int block = (shape.first_cell[i] >> VX_BLOCK_SHIFT) + get_global_id(i);
-        first[i] = max((block << VX_BLOCK_SHIFT) - shape.first_cell[i], 0);
-        end[i] = min((block + 1 << VX_BLOCK_SHIFT) - shape.first_cell[i], shape.cell_count[i]);
+        first[i] = get_global_id(i) << VX_BLOCK_SHIFT;
+        end[i] = min(first[i] + (1 << VX_BLOCK_SHIFT), shape.cell_count[i]);
     }
     if (first[0] >= end[0] || first[1] >= end[1])
         return;

@@ -7,27 +7,8 @@
 #include "volume/voxels.h"
 
 /* Fitted so that real scans stay a few dB above 40 dB unlit, and 35 dB lit, from the converged integral. */
-#ifndef MIDPOINT_ERROR
-#define MIDPOINT_ERROR 12.0f
-#endif
-#ifndef BEND_ERROR
-#define BEND_ERROR 3.0f
-#endif
-#ifndef SHADING_ERROR
-#define SHADING_ERROR 4.0f
-#endif
-#ifndef EXACT_ERROR
-#define EXACT_ERROR 4.0f
-#endif
-#ifndef FASTEST_GENTLE_RATE
-#define FASTEST_GENTLE_RATE 1.3f
-#endif
-#ifndef FASTEST_EXACT_RATE
-#define FASTEST_EXACT_RATE 1.0f
-#endif
-#ifndef ROUGH_SCALE
-#define ROUGH_SCALE 0.6f
-#endif
+#define K(i) options.k[i]
+#define STEEPEST 32.0f
 
 typedef struct {
     vfloat variation, bend, hue, swing, extinction, shown_before, shown_through;
@@ -58,7 +39,7 @@ INLINE vfloat rate_for(vfloat error)
 INLINE vint encode(vint kind, vfloat rate)
 {
     const vint rounded = (as_vint(vclamp(rate, 0.125f, 16.0f)) + (1 << 20) - (124 << 23)) >> 21;
-    return VX_CELL_ACTIVE | kind | rounded;
+    return kind | rounded;
 }
 
 INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options options, vfloat lowest,
@@ -72,22 +53,23 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
 
     /* Where the field is rough its normal turns within a step, and the shading with it. */
     const vfloat shading =
-        options.lit ? SHADING_ERROR * vsqrt(vmin(peak, 0.5f)) * vmin(4.0f * rough, 1.0f) : (vfloat)0.0f;
-    const vfloat bend = vmin((high.bend - low.bend) * range, variation);
-    const vfloat midpoint_rate = rate_for(MIDPOINT_ERROR * variation * rough + BEND_ERROR * bend + shading);
-    const vfloat exact_rate = rate_for(EXACT_ERROR * variation * rough + shading);
+        options.lit ? K(0) * vsqrt(vmin(peak, 0.5f)) * vmin(K(1) * rough, 1.0f) : (vfloat)0.0f;
+    const vfloat bend = (high.bend - low.bend) * range, swing = vmin(high.swing - low.swing, 2.5f);
+    const vfloat curved = K(4) * variation * rough * (rough + K(2)) + K(3) * swing * swing * rough;
+    const vfloat midpoint_rate = rate_for(curved + K(5) * bend * (1.0f + K(6) * swing) + shading);
+    const vfloat exact_rate = rate_for(K(7) * curved + shading);
     /* One colour is taken for each step, so it must not pass many. */
-    const vfloat hue_rate = (high.hue - low.hue) * (0.25f + rough);
-    /* A ridge one voxel thick has a roughness of its whole height; an edge has half. */
-    const vmask ridge = (rough > 0.6f) & (high.swing - low.swing > 0.5f * peak);
+    const vfloat hue_rate = (high.hue - low.hue) * (0.25f + rough) * K(11);
+    /* A ridge one voxel thick has a roughness of its whole height, noise has 0.7 of its range, and an edge
+     * half. */
+    const vmask ridge = (rough > 0.85f) & (high.swing - low.swing > 0.5f * peak);
 
-    vint code = encode(VX_CELL_ROUGH, vmax(ROUGH_SCALE * exact_rate, hue_rate));
-    code = (exact_rate <= FASTEST_EXACT_RATE) & !ridge ? encode(VX_CELL_EXACT, vmax(exact_rate, hue_rate))
-                                                       : code;
-    const vmask table_serves = range * function->shape.table_scale >= 1.0f;
-    code = (midpoint_rate <= FASTEST_GENTLE_RATE) & table_serves
-               ? encode(VX_CELL_GENTLE, vmax(midpoint_rate, ridge ? (vfloat)1.0f : (vfloat)0.0f))
-               : code;
+    vint code = encode(VX_CELL_ROUGH, vmax(K(8) * exact_rate, hue_rate));
+    code = (exact_rate <= K(9)) & !ridge ? encode(VX_CELL_EXACT, vmax(exact_rate, hue_rate)) : code;
+    const vmask table_serves = (range * function->shape.table_scale >= 1.0f) & (midpoint_rate <= K(10)) &
+                               (bend < STEEPEST * (variation + 1e-3f));
+    code = table_serves ? encode(VX_CELL_GENTLE, vmax(midpoint_rate, ridge ? (vfloat)1.0f : (vfloat)0.0f))
+                        : code;
     if (options.interpolation == VX_CUBIC)
         code = (code & VX_CELL_RATE) < 24 ? code + 4 : code;
     if (options.interpolation == VX_NEAREST)
@@ -96,7 +78,7 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
         code = roughness == INFINITY ? encode(VX_CELL_CUBES, vmax(midpoint_rate, 2.0f)) : code;
     if (function->shape.label_count > 0 && options.interpolation != VX_NEAREST)
         code = encode(VX_CELL_GENTLE, range > 0.0f ? vclamp(4.0f * vsqrt(peak), 1.0f, 4.0f) : (vfloat)0.0f);
-    return active ? code : (vint)(options.skip_empty ? VX_MAX_DISTANCE : VX_CELL_ACTIVE | VX_CELL_EXACT);
+    return active ? code : (vint)VX_MAX_DISTANCE;
 }
 
 /* Classifies cells in memory order, padding included, and leaves an empty margin on each side of them. */
@@ -129,13 +111,54 @@ __kernel void classify_cells(__global const uchar *restrict statistics, vx_brick
             lowest = roughness == INFINITY ? (vfloat)-INFINITY : lowest;
         const vmask shown = (highest >= function_shape.shown_low) & (lowest <= function_shape.shown_high);
         if (options.surface)
-            code = shown | (options.skip_empty ? NO_LANES : ALL_LANES) ? (vint)VX_CELL_ACTIVE : code;
-        else if (vany(real & shown) || !options.skip_empty)
+            code = shown ? (vint)VX_CELL_ROUGH : code;
+        else if (vany(real & shown))
             code = HAS_FEW_PIECES(&function)
                        ? choose_sampling(&function, true, options, lowest, highest, roughness)
                        : choose_sampling(&function, false, options, lowest, highest, roughness);
         store_lanes(WIDE(convert_uchar)(real ? code : (vint)VX_MAX_DISTANCE), map + index);
     }
+}
+
+#define BLOCK (1 << VX_BLOCK_SHIFT)
+/* A ray's chord through a cube is 2/3 of its side on average, and the last step of a chord is half wasted. */
+#define STEPS_PER_VOXEL(rate, side) ((rate) + 0.75f / (side))
+
+/* Lets steps run through each block whose cells are gentle or empty, where that takes fewer of them. */
+__kernel void join_calm_cells(vx_brick_shape shape, __global uchar *map)
+{
+    int first[3], count[3];
+    FOR_AXES (i) {
+        first[i] = get_global_id(i) * BLOCK;
+        count[i] = min(shape.cell_count[i] - first[i], BLOCK);
+    }
+    if (count[0] <= 0 || count[1] <= 0)
+        return;
+    map += VX_MAX_DISTANCE + first[0] + first[1] * shape.cell_row_stride + first[2] * shape.cell_slice_stride;
+    int busiest = 0;
+    float steps = 0.0f;
+    for (int z = 0; z < count[2]; z++) {
+        for (int y = 0; y < count[1]; y++) {
+            for (int x = 0; x < count[0]; x++) {
+                const int code = map[x + y * shape.cell_row_stride + z * shape.cell_slice_stride];
+                if (code >= VX_CELL_EXACT)
+                    return;
+                busiest = max(code, busiest);
+                steps += code < VX_CELL_ACTIVE
+                             ? 0.1f
+                             : fmax(STEPS_PER_VOXEL(VX_RATE_OF(code, as_float), VX_CELL), 1.5f / VX_CELL);
+            }
+        }
+    }
+    if (busiest < VX_CELL_ACTIVE ||
+        STEPS_PER_VOXEL(VX_RATE_OF(busiest, as_float), VX_CELL * BLOCK) * count[0] * count[1] * count[2] >
+            steps)
+        return;
+    for (int z = 0; z < count[2]; z++)
+        for (int y = 0; y < count[1]; y++)
+            for (int x = 0; x < count[0]; x++)
+                map[x + y * shape.cell_row_stride + z * shape.cell_slice_stride] =
+                    VX_CELL_CALM | (busiest & VX_CELL_RATE);
 }
 
 INLINE uchar16 distances(uchar16 codes)
@@ -146,7 +169,7 @@ INLINE uchar16 distances(uchar16 codes)
 /* One axis of the Chebyshev distance transform, for sixteen cells at a time. Along x it reads into
  * neighbouring rows and the margins, which can only make a distance shorter. */
 __kernel void spread_distances(__global const uchar *restrict from, vx_brick_shape shape, int axis,
-                               __global uchar *restrict to)
+                               int skip_empty, __global uchar *restrict to)
 {
     from += axis == 0 ? VX_MAX_DISTANCE : 0;
     const int runs = VX_LANES == 1 ? 1 : VX_RUNS_PER_ITEM;
@@ -168,6 +191,9 @@ __kernel void spread_distances(__global const uchar *restrict from, vx_brick_sha
             other = other > (uchar16)away ? other : (uchar16)away;
             nearest = other < nearest ? other : nearest;
         }
-        vstore16(own >= (uchar16)VX_CELL_ACTIVE ? own : nearest, 0, to + index);
+        vstore16(own >= (uchar16)VX_CELL_ACTIVE ? own
+                 : skip_empty                   ? nearest
+                                                : (uchar16)VX_CELL_EXACT,
+                 0, to + index);
     }
 }

@@ -6,7 +6,7 @@ __kernel void find_work(SCENE_PARAMETERS, __global int *answers, vx_query query)
 {
     UNPACK_SCENE(world, buffers, source);
     PASS_SPACE const vx_rays *set = &world->pass.rays;
-    FOR_PACKETS (*set, x, y) {
+    FOR_PACKETS (*set, tile_counter, x, y) {
         const packet rays = load_packet(set, source, x, y);
         const progress state = load_progress(states, set->fresh, &rays);
         walk walks[VX_SLOTS];
@@ -26,7 +26,7 @@ __kernel void list_live_rays(SCENE_PARAMETERS, __global int *restrict counts,
 {
     UNPACK_SCENE(world, buffers, source);
     PASS_SPACE const vx_rays *set = &world->pass.rays;
-    FOR_PACKETS (*set, x, y) {
+    FOR_PACKETS (*set, tile_counter, x, y) {
         const packet rays = load_packet(set, source, x, y);
         const progress state = load_progress(states, false, &rays);
         walk walks[VX_SLOTS];

@@ -14,9 +14,14 @@ typedef struct {
 
 INLINE material table_row(const transfer *function, vint row)
 {
-    vfloat columns[4];
-    gather_float4(function->data + VX_COLUMNS * function->shape.column_stride, as_vuint(row), columns);
-    return (material){{{columns[0], columns[1], columns[2]}}, columns[3]};
+    vint words[2];
+    gather_words(function->data + VX_COLUMNS * function->shape.column_stride, as_vuint(row),
+                 sizeof(vx_table_row), 2, words);
+    const vint red = words[1] & 0x7FF, green = words[1] & 0x3FF800, blue = as_vint(as_vuint(words[1]) >> 22);
+    return (material){
+        {{to_vfloat(red) * (1.0f / VX_RED_LEVELS), to_vfloat(green) * (0x1p-11f / VX_GREEN_LEVELS),
+          to_vfloat(blue) * (1.0f / VX_BLUE_LEVELS)}},
+        as_vfloat(words[0])};
 }
 
 /* Counting down makes the lowest point's own value, often the background, land outside the bins. */

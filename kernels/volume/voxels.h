@@ -9,6 +9,7 @@
 typedef struct {
     __global const uchar *bytes;
     vx_brick_shape shape;
+    int lead; /* Voxels from a sample to where its ray will soon be, or 0. */
 } brick;
 
 /* Without denormal arithmetic, which devices may flush or run slowly. */
@@ -28,50 +29,49 @@ INLINE vfloat from_16_bits(int type, vint bits)
     return to_vfloat(bits);
 }
 
-/* `count` (1, 2 or 4) neighbours along x, from voxel `index` + `shift` on. */
-INLINE void load_row(const brick *from, vuint index, int shift, int count, vfloat *values)
+/* Runs the statement that follows with `type` as a constant, so that no loop over lanes has to test it. */
+#define FOR_STORED_TYPE(type, from)                                                                          \
+    FOR_EACH (type, 4)                                                                                       \
+        if (IS_TYPE((from)->shape.type, type))
+
+#define VOXEL_BYTES(type) ((type) == VX_VOXEL_U8 ? 1 : (type) == VX_VOXEL_F32 ? 4 : 2)
+/* For `count` (1, 2 or 4) neighbours along x. */
+#define ROW_WORDS(type, count) ((VOXEL_BYTES(type) * (count) + 3) / 4)
+
+INLINE void decode_row(const raw_row *row, int type, int count, vfloat *values)
 {
-    const int type = from->shape.type;
-    if (IS_TYPE(type, VX_VOXEL_U8)) {
-        __global const uchar *row = from->bytes + shift;
-#if VX_LANES > 1
-        const vuint word = as_vuint(gather_word(row, index, 1));
-        FOR_EACH (i, count)
-            values[i] = to_vfloat(as_vint(word >> 8 * i & 0xFF));
+#if VX_LANES == 1
+    FOR_EACH (i, count)
+        values[i] = type == VX_VOXEL_U8    ? (*row)[i]
+                    : type == VX_VOXEL_F32 ? ((__global const float *)*row)[i]
+                    : type == VX_VOXEL_U16 ? ((__global const ushort *)*row)[i]
+                                           : vload_half(i, (__global const half *)*row);
+    FOR_EACH (i, type == VX_VOXEL_F16 ? count : 0)
+        values[i] += values[i] * 0.0f; /* Infinity becomes NaN. */
 #else
-        FOR_EACH (i, count)
-            values[i] = row[(size_t)index + i];
+    vint words[4];
+    unpack_words(row, ROW_WORDS(type, count), words);
+    FOR_EACH (i, 4) {
+        if (i >= count)
+            break;
+        const vuint word = as_vuint(words[i * VOXEL_BYTES(type) / 4]) >> 8 * VOXEL_BYTES(type) * i % 32;
+        values[i] = type == VX_VOXEL_U8    ? to_vfloat(as_vint(word & 0xFF))
+                    : type == VX_VOXEL_F32 ? as_vfloat(word)
+                                           : from_16_bits(type, as_vint(word & 0xFFFF));
+    }
 #endif
-    } else if (IS_TYPE(type, VX_VOXEL_F32)) {
-        __global const float *row = (__global const float *)from->bytes + shift;
-#if VX_LANES > 1
-        vint words[4];
-        if (count == 1)
-            words[0] = gather_word((__global const uchar *)row, index, 4);
-        else if (count == 2)
-            gather_2_words((__global const uchar *)row, index, 4, words);
-        else
-            gather_4_words((__global const uchar *)row, index, 4, words);
-        FOR_EACH (i, count)
-            values[i] = as_vfloat(words[i]);
-#else
-        FOR_EACH (i, count)
-            values[i] = row[(size_t)index + i];
-#endif
-    } else {
-        __global const ushort *row = (__global const ushort *)from->bytes + shift;
-#if VX_LANES > 1
-        vint words[2];
-        if (count <= 2)
-            words[0] = gather_word((__global const uchar *)row, index, 2);
-        else
-            gather_2_words((__global const uchar *)row, index, 2, words);
-        FOR_EACH (i, count)
-            values[i] = from_16_bits(type, as_vint(as_vuint(words[i / 2]) >> 16 * (i % 2) & 0xFFFF));
-#else
-        FOR_EACH (i, count)
-            values[i] = from_16_bits(type, row[(size_t)index + i]);
-#endif
+}
+
+INLINE void load_row(const brick *from, vuint index, int count, vfloat *values)
+{
+    SPILL(voxel, index);
+    FOR_STORED_TYPE(type, from)
+    {
+        raw_row row;
+        FOR_EACH (lane, VX_LANES)
+            fetch_lane(&row, ROW_WORDS(type, count), lane,
+                       from->bytes + (size_t)voxel.at[lane] * VOXEL_BYTES(type));
+        decode_row(&row, type, count, values);
     }
 }
 

@@ -21,7 +21,7 @@ typedef struct {
 #define HALF_VOXEL_BITS 0
 #define VOXEL_BITS 1
 #define CELL_BITS 7
-#define BLOCK_BITS 31
+#define BLOCK_BITS ((8 << VX_BLOCK_SHIFT) - 1)
 
 INLINE vfloat plane_time(const walk *way, int axis, vfloat plane)
 {
@@ -107,4 +107,16 @@ INLINE vfloat exit_time(const walk *way, spot here, vint bits, vint beyond, int 
 INLINE vfloat advance_past(vfloat t, vfloat wanted)
 {
     return vmax(wanted, t * (1.0f + 0x1p-22f) + 1e-9f);
+}
+
+#ifndef LEAD
+#define LEAD 16.0f
+#endif
+/* How far in memory the packet's first ray gets in a few steps. */
+INLINE int lead_of(PASS_SPACE const vx_layer *layer, const walk *way)
+{
+    const vec3 ahead = scale3(way->direction, LEAD / way->speed);
+    const vint lead = to_vint(ahead.v[0]) + to_vint(ahead.v[1]) * layer->brick.row_stride +
+                      to_vint(ahead.v[2]) * layer->brick.slice_stride;
+    return INT_LANE(lead, 0);
 }

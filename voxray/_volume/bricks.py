@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from .. import _core
@@ -10,6 +9,7 @@ from .._devices import Device, Team
 from .source import MAX_SIDE, Triple
 
 _CELL = 4
+_BLOCK = 16  # A brick is whole blocks.
 _MOST_BRICK_VOXELS = 2**31 - 1
 # Smaller bricks are more often empty or hidden. Chunked sources get larger ones, since every brick's halo
 # makes them decode a layer of chunks twice.
@@ -29,29 +29,36 @@ def default_budget(device: Device) -> int:
     return int(device.global_memory * (0.4 if device.kind == "cpu" else 0.7))
 
 
+def _shift(side: int) -> int:
+    """Moving borders past the chunks' own keeps a brick's halo from reaching a layer of chunks on both sides."""
+    return _BLOCK if side >= 4 * _BLOCK else 0
+
+
 def _held_voxels(sides: list[int], shape: Triple) -> int:
     """At most, with halos and padding."""
-    depth, height, width = (min(side + 2 * _CELL, length) for side, length in zip(sides, shape, strict=True))
+    depth, height, width = (
+        min(side + _shift(side) + _CELL, length) for side, length in zip(sides, shape, strict=True)
+    )
     return depth * (height + 1) * (width + 20)
 
 
 def _fit_sides(shape: Triple, chunks: Triple, voxels: int) -> list[int]:
     """Splits the longest side, along chunk borders for as long as there are any, until a brick fits."""
-    units = [math.lcm(chunk, _CELL) if chunk < 16 else -(-chunk // _CELL) * _CELL for chunk in chunks]
+    units = [-(-chunk // _BLOCK) * _BLOCK for chunk in chunks]
     counts = [1, 1, 1]
     while True:
         sides = [
             -(-length // (count * unit)) * unit
             for length, count, unit in zip(shape, counts, units, strict=True)
         ]
-        if _held_voxels(sides, shape) <= voxels or max(sides) <= _CELL:
+        if _held_voxels(sides, shape) <= voxels or max(sides) <= _BLOCK:
             return sides
         divisible = [axis for axis in range(3) if sides[axis] > units[axis]]
         if divisible:
             counts[max(divisible, key=sides.__getitem__)] += 1
         else:
             longest = sides.index(max(sides))
-            units[longest] = -(-units[longest] // (2 * _CELL)) * _CELL
+            units[longest] = -(-units[longest] // (2 * _BLOCK)) * _BLOCK
 
 
 def plan(
@@ -76,4 +83,9 @@ def plan(
     elif _held_voxels(list(shape), shape) <= largest:
         return Plan((MAX_SIDE,) * 3, (0, 0, 0), 0, 0)
     sides = _fit_sides(shape, chunks or (1, 1, 1), largest)
-    return Plan(tuple(side // _CELL for side in sides), (1, 1, 1), budget, shared if budget else 0)
+    return Plan(
+        tuple(side // _CELL for side in sides),
+        tuple(_shift(side) // _CELL if chunks else 0 for side in sides),
+        budget,
+        shared if budget else 0,
+    )

@@ -1,0 +1,78 @@
+/* Samples that wait to be shaded. Few of a packet's rays are in matter at the same step, and a gradient is
+ * the dearest part of a step, so samples queue until they fill every lane. Each ray's colours still add up in
+ * order. */
+#include "volume/deposit.h"
+
+enum { GLINT_RED, GLINT_GREEN, GLINT_BLUE, GLINT_WEIGHT, GLINT_T, GLINT_VALUE, GLINT_LANE, GLINT_FIELDS };
+
+typedef struct {
+    float fields[GLINT_FIELDS][2 * VX_LANES];
+    int count;
+} glints;
+
+/* What the shading of a packet's samples needs, and where it adds their colours. */
+typedef struct {
+    PASS_SPACE const vx_light *light;
+    __global const uchar *light_grid;
+    const packet *rays;
+    viewpoint eye;
+    float sums[3][VX_LANES];
+} shader;
+
+INLINE void queue_glints(glints *queue, vmask wanted, vec3 color, vfloat weight, vfloat t, vfloat value)
+{
+    const uint bits = mask_bits(wanted);
+    const vint order = lanes_in(bits);
+    const vfloat fields[GLINT_FIELDS] = {
+        color.v[0], color.v[1], color.v[2], weight, t, value, as_vfloat((vint)LANE_INDEX)};
+    FOR_EACH (i, GLINT_FIELDS)
+        store_lanes(permute(fields[i], order), queue->fields[i] + (VX_LANES == 1 ? 0 : queue->count));
+    queue->count += popcount(bits);
+}
+
+INLINE vec3 permute3(vec3 values, vint order)
+{
+    FOR_AXES (i)
+        values.v[i] = permute(values.v[i], order);
+    return values;
+}
+
+/* Shades the first VX_LANES samples, or all if there are fewer. */
+INLINE void shade_glints(glints *queue, shader *painter, PASS_SPACE const vx_layer *layer,
+                         __global const uchar *bytes, const walk *way)
+{
+    const int count = min(queue->count, VX_LANES);
+    vfloat fields[GLINT_FIELDS];
+    FOR_EACH (i, GLINT_FIELDS) {
+        fields[i] = LANE_INDEX < count ? load_lanes(queue->fields[i]) : (vfloat)0.0f;
+        if (VX_LANES > 1)
+            store_lanes(load_lanes(queue->fields[i] + VX_LANES), queue->fields[i]);
+    }
+    queue->count -= count;
+
+    const vint lanes = as_vint(fields[GLINT_LANE]);
+    const vfloat t = fields[GLINT_T];
+    const brick voxels = {bytes, layer->brick};
+    vfloat magnitude;
+    const vec3 position = along(permute3(way->origin, lanes), permute3(way->direction, lanes), t);
+    const vec3 normal = normal_at(layer, &voxels, position, fields[GLINT_VALUE], &magnitude);
+    const viewpoint eye = {permute3(painter->eye.to_light, lanes), permute3(painter->eye.halfway, lanes)};
+    daylight sky = FULL_DAYLIGHT;
+    if (VX_SHADOWS)
+        sky = sample_daylight(
+            painter->light, painter->light_grid,
+            along(permute3(painter->rays->origin, lanes), permute3(painter->rays->direction, lanes), t));
+    const vec3 color =
+        shade(painter->light, &eye, (vec3){{fields[GLINT_RED], fields[GLINT_GREEN], fields[GLINT_BLUE]}},
+              normal, sky);
+
+    const SPILLED lane_indices owners = {as_vuint(lanes)};
+    SPILLED lane_indices shares[3];
+    FOR_AXES (i)
+        shares[i].lanes = as_vuint(color.v[i] * fields[GLINT_WEIGHT]);
+    FOR_EACH (lane, VX_LANES) {
+        const uint owner = VX_LANES == 1 ? 0 : owners.at[lane];
+        FOR_AXES (i)
+            painter->sums[i][owner] += as_float(shares[i].at[lane]);
+    }
+}

@@ -1,0 +1,71 @@
+/* Chooses a ray's next step from the layers' step maps. */
+#include "volume/scene.h"
+
+/* What a layer's cell asks of the step from t. */
+typedef struct {
+    vint kind; /* VX_CELL_* */
+    vmask active;
+} demand;
+
+#define USES_TABLE(cell) ((cell).kind < VX_CELL_EXACT)
+#define HAS_TWO_ENDS(cell)                                                                                   \
+    ((cell).active & (((cell).kind & (VX_CELL_EXACT | VX_CELL_CUBES)) == VX_CELL_EXACT))
+
+typedef struct {
+    vfloat end;   /* Of the stretch that is divided evenly. */
+    vfloat reach; /* Of the empty space, where no layer is active. */
+    vfloat rate;  /* Steps for each unit of t. */
+    vmask active;
+} stretch;
+
+/* Cubes end on the half voxels between centres. Where there are only cubes, steps need not end at the
+ * centres. */
+INLINE vfloat end_of_stretch(const walk *way, spot here, vint code, vint beyond)
+{
+    if (VX_INTERPOLATIONS == 1 << VX_NEAREST) {
+        const vfloat end = exit_time(way, here, CELL_BITS, beyond, 0);
+        return code >= VX_CELL_CUBES ? vmin(exit_time(way, here, VOXEL_BITS, 0, 1), end) : end;
+    }
+    const uint bits_by_kind = CELL_BITS | BLOCK_BITS << 5 | CELL_BITS << 10 | CELL_BITS << 20 |
+                              VOXEL_BITS << 25 | HALF_VOXEL_BITS << 30;
+    return exit_time(way, here, as_vint((vuint)bits_by_kind >> as_vuint((code >> 5) * 5)) & 31, beyond, 0);
+}
+
+INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const uchar *map, const walk *way,
+                           vfloat t, stretch *ahead)
+{
+    const vx_brick_shape shape = layer->brick;
+    const spot here = find_spot(way, t);
+    vint code = VX_MAX_DISTANCE;
+    if (layer->present)
+        code = gather_byte(map, cell_index(way, &shape, here));
+
+    demand cell = {code & VX_CELL_KIND, code >= VX_CELL_ACTIVE};
+    const vint beyond = cell.active ? (vint)0 : (code - 1) << 3;
+    const vfloat chosen = layer->fixed_rate > 0.0f ? (vfloat)layer->fixed_rate : VX_RATE_OF(code, as_vfloat);
+    const vfloat rate = (VX_DEPTH ? vmax(chosen, 2.0f) : chosen) * way->speed;
+#if VX_SLOTS == 1
+    const vfloat end = vmin(end_of_stretch(way, here, code, beyond), ahead->end);
+    *ahead = (stretch){end, end, rate, cell.active};
+#else
+    const vmask before = t < way->inside.enter,
+                past = (t >= way->inside.exit) | (way->inside.enter >= way->inside.exit);
+    const vfloat border = past ? (vfloat)VX_FAR : before ? way->inside.enter : way->inside.exit;
+    /* An empty layer ends others' stretches at its own cell: a longer reach would depend on its bricks. */
+    const vfloat end = end_of_stretch(way, here, code, 0), reach = exit_time(way, here, CELL_BITS, beyond, 0);
+    cell.active &= !(before | past);
+    ahead->end = vmin(before | past ? border : vmin(end, border), ahead->end);
+    ahead->reach = vmin(before | past ? border : vmin(reach, border), ahead->reach);
+    ahead->rate = cell.active ? vmax(rate, ahead->rate) : ahead->rate;
+    ahead->active |= cell.active;
+#endif
+    return cell;
+}
+
+/* Dividing what is left of the stretch afresh at every t gives the same even steps. */
+INLINE vfloat end_of_step(const stretch *ahead, vfloat t)
+{
+    const vfloat length = ahead->end - t;
+    const vint count = to_vint(length * ahead->rate + 0.99f);
+    return advance_past(t, count > 1 ? t + vdivide(length, to_vfloat(count)) : ahead->end);
+}
