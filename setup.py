@@ -2,6 +2,7 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy
@@ -49,6 +50,17 @@ def list_method_tables() -> None:
     write_if_changed(GENERATED / "method_tables.h", f"#define VX_PY_METHOD_TABLES(X) {tables}\n")
 
 
+def compile_on_all_cores(compiler) -> None:
+    """setuptools builds several extensions at once, but the files of one in turn."""
+    in_turn = compiler.compile
+
+    def at_once(sources: list[str], **options) -> list[str]:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(lambda source: in_turn([source], **options)[0], sources))
+
+    compiler.compile = at_once
+
+
 class BuildCore(build_ext):
     def build_extension(self, extension: Extension) -> None:
         list_method_tables()
@@ -60,6 +72,7 @@ class BuildCore(build_ext):
             extension.extra_compile_args = flags.split()
             if os.name == "posix":
                 extension.extra_link_args = ["-pthread", "-ldl", "-lm"]
+            compile_on_all_cores(self.compiler)
         super().build_extension(extension)
 
 
