@@ -9,6 +9,7 @@ import PIL.Image
 import pytest
 
 import voxray as vr
+from voxray._show import encoders
 
 SIZE = (48, 32)
 
@@ -144,7 +145,7 @@ def test_an_interrupted_movie_leaves_what_was_there(tmp_path, data, name, old):
 
 def test_a_failed_encoder_is_an_error(tmp_path, data, monkeypatch):
     pytest.importorskip("imageio_ffmpeg")
-    monkeypatch.setitem(vr._show.encoders._FFMPEG_OPTIONS, ".mp4", "-c:v nonesuch")
+    monkeypatch.setitem(encoders._FFMPEG_OPTIONS, ".mp4", "-c:v nonesuch")
     for frames in (1, 50):
         with pytest.raises(OSError, match="nonesuch"):
             vr.animate(tmp_path / "a.mp4", data, frames=frames, size=64)

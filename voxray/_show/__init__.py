@@ -1,4 +1,5 @@
 from .furniture import annotate
 from .movie import animate
+from .notebook import view
 
-__all__ = ["animate", "annotate"]
+__all__ = ["animate", "annotate", "view"]

@@ -16,7 +16,7 @@ from .._render import Layer, render
 from .._render.frame import DEFAULT_SIZE
 from .._render.progress import Progress, Reporter
 from .._render.scene import TransferLike, corners_of
-from . import encoders, moves
+from . import moves
 from .series import Series, Stage, Wardrobe, check_options, series_of
 
 DEFAULT_FRAMES = 120
@@ -136,6 +136,8 @@ def animate(
         progress: None shows a bar for long work, True always and False never. A function gets some frames.
         render_options: Those of `render`.
     """
+    from . import encoders  # Its threads and processes are slow to import.
+
     target = _files.as_path("path", path)
     check_options("animate", render_options)
     fps = _checks.number("fps", fps, low=0.01, high=1000)

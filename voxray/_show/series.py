@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._devices import DeviceLike
 from .._render import Layer, render
 from .._render.scene import Entry, Scene, TransferLike, _default_tf, _items_of
@@ -14,7 +16,7 @@ from .._transfer import TransferFunction
 from .._transfer.auto import look_of
 from .._volume import Labels, Volume
 
-_RENDER_OPTIONS = frozenset(inspect.signature(render).parameters) - {"scene", "tf", "dtype"}
+_RENDER_OPTIONS = frozenset(inspect.signature(render).parameters) - {"scene", "tf", "dtype", "progress"}
 
 
 def check_options(function: str, options: dict[str, Any]) -> None:
@@ -38,17 +40,27 @@ def series_of(scene: Any) -> Series | None:
     return Series(lambda time: scene[time], scene.shape[0])
 
 
-class Stage:
-    """A scene on its device: `items` is ready for `render`; `entries` has its volumes by position."""
+def _owned(item: Any, device: DeviceLike) -> Any:
+    if isinstance(item, Layer):
+        return Layer(_owned(item.volume, device), item.tf)
+    return Volume(item, device=device) if isinstance(item, np.ndarray) else item
 
-    def __init__(self, scene: Any, tf: TransferLike, device: DeviceLike) -> None:
-        self.given = _items_of(scene)
-        self.items = list(self.given)
+
+class Stage:
+    """A scene on its device: `items` is ready for `render`; `entries` has its volumes by position.
+
+    Plain arrays are borrowed, unless it `copies` them to outlive the call.
+    """
+
+    def __init__(self, scene: Any, tf: TransferLike, device: DeviceLike, *, copies: bool = False) -> None:
+        self.given = scene
+        given = [_owned(item, device) if copies else item for item in _items_of(scene)]
+        self.items = list(given)
         self.entries: dict[int, Entry] = {}
-        for entry in Scene(self.given, tf, device).entries:
+        for entry in Scene(given, tf, device).entries:
             if isinstance(entry.volume, Volume) and not isinstance(entry.item, Labels):
                 index = next(
-                    i for i, item in enumerate(self.given) if item is entry.item and i not in self.entries
+                    i for i, item in enumerate(given) if item is entry.item and i not in self.entries
                 )
                 self.entries[index] = entry
                 self.items[index] = entry.volume
