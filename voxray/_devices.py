@@ -126,13 +126,19 @@ def _choose(choice: object, argument: str) -> Device:
     raise _no_device(f"device for {argument}={choice!r}")
 
 
+def _same_hardware(first: Device, second: Device) -> bool:
+    if first.platform == second.platform or first.kind != second.kind:
+        return False
+    if first.bus_address and second.bus_address:
+        return first.bus_address == second.bus_address
+    return first.kind == "cpu" or first.name == second.name
+
+
 def _distinct_hardware() -> Team:
     """Every device, except those that a better-placed driver lists too."""
-    platforms: dict[str, str] = {}
-    team = []
+    team: list[Device] = []
     for device in _usable():
-        hardware = "cpu" if device.kind == "cpu" else device.bus_address or device.name
-        if platforms.setdefault(hardware, device.platform) == device.platform:
+        if not any(_same_hardware(device, earlier) for earlier in team):
             team.append(device)
     return tuple(team)
 
@@ -147,7 +153,7 @@ def _default_team(setting: str) -> Team:
 
 
 def team(device: DeviceLike, argument: str = "device") -> Team:
-    """The devices that `device=` names: at least one, and none twice."""
+    """The devices that `device=` names: at least one, none twice, and the best first."""
     if device is None:
         return _default_team(os.environ.get("VOXRAY_DEVICE", "").strip())
     if isinstance(device, Device):
@@ -157,11 +163,11 @@ def team(device: DeviceLike, argument: str = "device") -> Team:
     choices = device if isinstance(device, list | tuple) else [device]
     if not choices:
         raise ValueError(f"{argument} must name at least one device, got an empty list")
-    return tuple(dict.fromkeys(_choose(choice, argument) for choice in choices))
+    return tuple(sorted({_choose(choice, argument) for choice in choices}, key=_listed()[0].index))
 
 
 def one_device(device: DeviceLike) -> Device:
-    """For objects that live on a single device. Of several defaults, the first serves."""
+    """For objects that live on a single device. Of several defaults, the best serves."""
     chosen = team(device)
     if len(chosen) > 1 and device is not None:
         raise ValueError(f"device must name one device here, got {len(chosen)}")

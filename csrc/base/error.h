@@ -26,6 +26,9 @@ typedef struct {
     bool (*interrupted)(void *caller);
     void *caller;
     double next_poll; /* vx_seconds() */
+
+    bool refuses_builds; /* There is no time to compile: a kernel that is not ready gives VX_ERROR_BUILD. */
+    bool needed_build;   /* Set when a kernel was not ready. */
 } vx_error;
 
 #if defined(__GNUC__) && !defined(_WIN32)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Drivers load once in a process, so their list is the core's only global state. */
+/* Drivers load once in a process, so their list is global. */
 static struct {
     vx_mutex lock;
     long process; /* The one that loaded the drivers, or 0. */

@@ -177,6 +177,9 @@ vx_status vx_kernel_get(vx_device *device, const char *source, const char *optio
     vx_unlock(&device->lock);
     if (*kernel)
         return VX_OK;
+    error->needed_build = true;
+    if (error->refuses_builds)
+        return VX_FAIL(error, VX_ERROR_BUILD, "%s has not compiled %s yet", device->info.name, name);
 
     vx_lock(&device->build_lock);
     const vx_status status = add_kernel(device, source, options, name, error);

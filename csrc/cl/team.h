@@ -19,8 +19,12 @@ typedef struct {
     size_t max_batch; /* The most that fits each member's memory and a fraction of a second. */
 } vx_team_job;
 
-/* A member whose device fails drops out with a note in error->warning, while any other is left. */
+/* Shares the job among the members that can shorten it, by the speeds that earlier jobs showed. A member
+ * whose device fails drops out with a note in error->warning, while any other is left. */
 vx_status vx_team_run(const vx_team *team, const vx_team_job *job, vx_error *error);
+
+/* The members whose hardware is of the same class as the best one's. The others seldom get any work. */
+vx_team vx_team_partners(const vx_team *team);
 
 /* How many items of `item_bytes` each fit one allocation, and a quarter of the memory, on every member. */
 size_t vx_team_capacity(const vx_team *team, size_t item_bytes);

@@ -7,7 +7,6 @@
 VX_DECLARE_SOURCE(mesh_query);
 
 static const double STEP_SECONDS = 0.04;
-static const double CORE_RATE = 6e6; /* About the scattered rays that one core casts in a second. */
 enum {
     SMALLEST_STEP = 256,
     MOST_GROWTH = 16,
@@ -31,8 +30,6 @@ typedef struct {
     vx_mesh_batch_run run;
     void *context;
     unsigned row_length;
-    size_t done;                      /* Queries before those of the team at work. */
-    unsigned members[VX_MAX_DEVICES]; /* That team's devices, as the mesh numbers them. */
     size_t steps[VX_MAX_DEVICES];
 } batch_job;
 
@@ -109,8 +106,6 @@ done:
 static vx_status run_steps(void *context, unsigned member, size_t first, size_t count, vx_error *error)
 {
     batch_job *job = context;
-    member = job->members[member];
-    first += job->done;
     const size_t units = job->mesh->team.devices[member]->info.compute_units;
     const bool wide = job->mesh->parts[member].tree.wide;
     const size_t most = units * (wide ? WIDE_STEP : NARROW_STEP);
@@ -129,44 +124,6 @@ static vx_status run_steps(void *context, unsigned member, size_t first, size_t 
     return VX_OK;
 }
 
-/* Does the next `count` queries on all of the mesh's devices, or on its GPUs. */
-static vx_status run_team(batch_job *job, bool with_cpus, size_t count, vx_error *error)
-{
-    vx_team team = {0};
-    for (unsigned i = 0; i < job->mesh->team.count; i++) {
-        if (with_cpus || !job->mesh->parts[i].tree.wide) {
-            job->members[team.count] = i;
-            team.devices[team.count++] = job->mesh->team.devices[i];
-        }
-    }
-    /* Only the calling thread hears Ctrl-C, and the others stop between a team's batches. */
-    const size_t most = team.count > 1 ? (size_t)1 << 20 : SIZE_MAX;
-    const vx_team_job batches = {run_steps, job, count, TEAM_BATCH,
-                                 VX_MIN(most, vx_team_capacity(&team, ROW_BYTES))};
-    VX_CHECK(vx_team_run(&team, &batches, error));
-    job->done += count;
-    return VX_OK;
-}
-
-/* A fast GPU waits for the host's cores to feed it, and a CPU device would take those cores away. So GPUs
- * start alone, and finish alone unless the job is long and they prove slow beside what the CPUs could add. */
-static vx_status run_gpus_first(batch_job *job, vx_error *error)
-{
-    size_t gpu_units = 0, cpu_units = 0;
-    for (unsigned i = 0; i < job->mesh->team.count; i++)
-        *(job->mesh->parts[i].tree.wide ? &cpu_units : &gpu_units) +=
-            job->mesh->team.devices[i]->info.compute_units;
-    if (gpu_units == 0 || cpu_units == 0)
-        return VX_OK;
-    const double start = vx_seconds();
-    VX_CHECK(run_team(job, false, VX_MIN(job->queries->count, gpu_units * NARROW_FIRST_STEP), error));
-    const double rate = (double)job->done / VX_MAX(vx_seconds() - start, 1e-6);
-    const size_t left = job->queries->count - job->done;
-    if (rate > CORE_RATE * (double)cpu_units || (double)left < rate * STEP_SECONDS)
-        return run_team(job, false, left, error);
-    return VX_OK;
-}
-
 vx_status vx_mesh_for_batches(const vx_mesh *mesh, const vx_mesh_queries *queries, vx_mesh_batch_run run,
                               void *context, vx_error *error)
 {
@@ -175,12 +132,9 @@ vx_status vx_mesh_for_batches(const vx_mesh *mesh, const vx_mesh_queries *querie
                      .run = run,
                      .context = context,
                      .row_length = find_row_length(queries)};
-    const vx_status status = run_gpus_first(&job, error);
-    if (status == VX_ERROR_CALLER)
-        return status;
-    if (status != VX_OK)
-        vx_error_clear(error); /* The whole team tries again, and reports a device that fails. */
-    return run_team(&job, true, queries->count - job.done, error);
+    const vx_team_job batches = {run_steps, &job, queries->count, TEAM_BATCH,
+                                 vx_team_capacity(&mesh->team, ROW_BYTES)};
+    return vx_team_run(&mesh->team, &batches, error);
 }
 
 /* Enough work-items to fill every compute unit. The kernel's largest group reflects the registers that it

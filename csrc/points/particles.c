@@ -17,16 +17,12 @@ static float *allocate_rows(const vx_particles *cloud, vx_error *error)
     return vx_pages_allocate(bytes_of(cloud), error);
 }
 
-/* Beside a single GPU, CPUs would add less than the copies to and from the GPU cost. */
+/* Staying on one device saves more in copies than much weaker ones could add. */
 static vx_team useful_members(const vx_team *team, size_t count)
 {
-    vx_team gpus = {0};
-    for (unsigned i = 0; i < team->count; i++)
-        if (team->devices[i]->info.kind != VX_CPU)
-            gpus.devices[gpus.count++] = team->devices[i];
-    if (count == 0)
-        return (vx_team){{team->devices[0]}, 1};
-    return gpus.count == 1 && count <= vx_team_capacity(&gpus, VX_ROW_BYTES) ? gpus : *team;
+    vx_team partners = vx_team_partners(team);
+    partners.count = count == 0 ? 1 : partners.count;
+    return partners.count == 1 && count <= vx_team_capacity(&partners, VX_ROW_BYTES) ? partners : *team;
 }
 
 static vx_status fill(vx_particles *cloud, const vx_strided *positions, vx_error *error)

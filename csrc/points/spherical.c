@@ -11,6 +11,7 @@ typedef struct {
     const vx_team *team;
     const vx_strided *positions, *steps;
     float *out;
+    bool spoiled[VX_MAX_DEVICES]; /* It failed while it wrote over positions, so no redoing is right. */
 } job;
 
 static const char *build_options(bool wide_steps, bool wide_positions)
@@ -31,7 +32,7 @@ vx_status vx_queue_move(const vx_buffer *steps, bool wide_steps, const vx_buffer
 
 static vx_status move_batch(void *context, unsigned member, size_t first, size_t count, vx_error *error)
 {
-    const job *work = context;
+    job *work = context;
     vx_device *device = work->team->devices[member];
     const vx_strided *positions = work->positions;
     const bool in_place = positions && positions->data == (char *)work->out &&
@@ -46,6 +47,7 @@ static vx_status move_batch(void *context, unsigned member, size_t first, size_t
     VX_TRY(vx_queue_move(&steps, vx_rows_stay_wide(device, work->steps), in_place ? &to : &from,
                          vx_rows_stay_wide(device, positions), &to, 0, (uint32_t)count, error));
     status = vx_buffer_collect(&to, error);
+    work->spoiled[member] = in_place && status != VX_OK;
 done:
     vx_buffer_release(&steps);
     vx_buffer_release(&from);
@@ -56,10 +58,17 @@ done:
 vx_status vx_move_spherical(const vx_team *team, const vx_strided *positions, const vx_strided *steps,
                             float *out, vx_error *error)
 {
-    job work = {team, positions, steps, out};
+    job work = {team, positions, steps, out, {false}};
     const vx_team_job batches = {move_batch, &work, steps->count, VX_MIN_ROWS,
                                  vx_rows_batch(team, VX_ROW_BYTES)};
-    return vx_team_run(team, &batches, error);
+    VX_CHECK(vx_team_run(team, &batches, error));
+    for (unsigned i = 0; i < team->count; i++)
+        if (work.spoiled[i])
+            return VX_FAIL(error, VX_ERROR_DEVICE,
+                           "%s failed while it moved positions in place, so some rows of out are wrong; give "
+                           "another array as out=",
+                           team->devices[i]->info.name);
+    return VX_OK;
 }
 
 static vx_status convert_batch(void *context, unsigned member, size_t first, size_t count, vx_error *error)
@@ -84,7 +93,7 @@ done:
 
 vx_status vx_to_spherical(const vx_team *team, const vx_strided *vectors, float *out, vx_error *error)
 {
-    job work = {team, vectors, NULL, out};
+    job work = {team, vectors, NULL, out, {false}};
     const size_t batch = vx_rows_batch(team, VX_ROW_BYTES) / 4; /* Arctangents take longer than sines. */
     return vx_team_run(team, &(vx_team_job){convert_batch, &work, vectors->count, VX_MIN_ROWS, batch}, error);
 }

@@ -80,13 +80,9 @@ done:
     return status;
 }
 
-/* Only the calling thread hears Ctrl-C, so every member's batches must be brief. */
 static vx_status walk_leg(const job *work, size_t count, vx_error *error)
 {
-    size_t budget = 0;
-    for (unsigned i = 0; i < work->team->count; i++)
-        budget = VX_MAX(budget, launch_budget(work->team->devices[i]));
-    const size_t most = VX_MIN(vx_rows_batch(work->team, VX_ROW_BYTES), budget / work->walk.steps);
+    const size_t most = vx_rows_batch(work->team, VX_ROW_BYTES);
     const size_t least = vx_round_up(VX_MIN_ROWS / work->walk.steps + 1, MIN_BATCH);
     return vx_team_run(work->team, &(vx_team_job){walk_batch, (void *)work, count, least, most}, error);
 }

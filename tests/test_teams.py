@@ -1,0 +1,205 @@
+"""Several devices at once. The `case_` functions run in one process whose PoCL has three devices."""
+
+import contextlib
+import dataclasses
+import os
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import voxray as vr
+from voxray import _core, _devices
+
+
+def test_teams_of_pocl_devices():
+    if not any(device.platform == "Portable Computing Language" for device in vr.devices()):
+        pytest.skip("needs PoCL")
+    paths = os.pathsep.join([str(Path(vr.__file__).parents[1]), *sys.path])
+    child = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-qx",
+            "-p",
+            "no:cacheprovider",
+            "-o",
+            "python_functions=case_",
+            __file__,
+        ],
+        env=os.environ | {"POCL_DEVICES": "pthread pthread pthread", "PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+    )
+    assert child.returncode == 0, child.stdout + child.stderr
+
+
+def test_hardware_listed_by_two_drivers_counts_once(device, monkeypatch):
+    def listed(name, kind, platform, bus=""):
+        return dataclasses.replace(device, name=name, kind=kind, platform=platform, bus_address=bus)
+
+    kept = [
+        listed("Card", "gpu", "vendor", "0000:01:00"),
+        listed("Card", "gpu", "vendor", "0000:02:00"),
+        listed("Other card", "gpu", "other vendor", "0000:03:00"),
+        listed("Old card", "gpu", "other vendor"),
+        listed("Processor", "cpu", "intel"),
+    ]
+    again = [
+        listed("Card (Mesa)", "gpu", "mesa", "0000:01:00"),
+        listed("Card", "gpu", "layered"),
+        listed("Old card", "gpu", "mesa", "0000:04:00"),
+        listed("pthread-Processor", "cpu", "pocl"),
+    ]
+    monkeypatch.setattr(_devices, "_usable", lambda: iter(kept + again))
+    assert _devices.team("all") == tuple(kept)
+
+
+@pytest.fixture
+def trio():
+    return tuple(device for device in vr.devices() if device.platform == "Portable Computing Language")
+
+
+@contextlib.contextmanager
+def weakened(device):
+    """With one lane, it looks an eighth as fast as the others, or less."""
+    lanes = _core.swap_lanes(device._index, 1)
+    try:
+        yield
+    finally:
+        _core.swap_lanes(device._index, lanes)
+
+
+def share(team, count, costs, answer=lambda *batch: None, least=1):
+    """Runs a job whose items take `costs[member]` seconds, and gives each member's finished batches.
+
+    Speeds are remembered by the power of two of `count`, so each case uses its own.
+    """
+    done = [[] for _ in team]
+
+    def run(member, first, size, may_build):
+        verdict = answer(member, first, size, may_build)
+        if verdict is None or (verdict == "build" and may_build):
+            time.sleep(size * costs[member])
+            done[member].append(range(first, first + size))
+        return verdict
+
+    _core.run_team(_devices.indices(team), count, least, run)
+    assert sorted(item for batches in done for batch in batches for item in batch) == list(range(count))
+    assert all(batch.start % least == 0 for batches in done for batch in batches)
+    return done
+
+
+def case_equal_members_all_work(trio):
+    assert all(share(trio, 100, [2e-3] * 3, least=3))
+
+
+def case_a_member_that_proves_slow_is_left_out(trio):
+    for _ in range(4):
+        share(trio[:2], 20, [2e-2, 2e-4])
+    assert share(trio[:2], 20, [2e-2, 2e-4]) == [[], [range(20)]]
+
+
+def case_a_weak_member_gets_nothing_of_short_jobs(trio):
+    with weakened(trio[0]):
+        for _ in range(3):
+            assert not share(trio[:2], 1000, [0, 0], least=20)[0]
+
+
+def case_a_weak_member_helps_with_a_long_job(trio):
+    with weakened(trio[1]):
+        assert all(share(trio[:2], 400, [1e-3, 4e-3]))
+
+
+def case_a_weak_member_compiles_only_while_there_is_time(trio):
+    asked = []
+
+    def cold(member, first, size, may_build):
+        asked.extend([may_build] * member)
+        return "build" if member else None
+
+    def slow_start(member, first, size, may_build):
+        time.sleep(0.5 * (first == 0))  # The rest then seems to need seconds.
+        return cold(member, first, size, may_build)
+
+    with weakened(trio[1]):
+        assert not share(trio[:2], 2000, [1e-4, 0], cold)[1]
+        assert asked == [False]
+        share(trio[:2], 5000, [2e-5, 0], slow_start)
+        assert asked[1]
+
+
+def case_a_weak_member_that_slows_the_job_rests(trio):
+    joined = []
+
+    def in_the_way(member, *batch):
+        if member and not joined[-1]:
+            joined[-1] = True
+            time.sleep(0.5)
+
+    with weakened(trio[1]):
+        for _ in range(5):
+            joined.append(False)
+            share(trio[:2], 10_000, [1e-5, 1e-5], in_the_way)
+    assert joined == [True, False, True, False, False]
+
+
+@pytest.mark.parametrize("failing", [{0}, {1}, {0, 1}, {1, 2}])
+def case_others_finish_for_a_member_that_fails(trio, failing):
+    calls = [0, 0, 0]
+
+    def fail_second_batch(member, *batch):
+        calls[member] += 1
+        return "fail" if member in failing and calls[member] > 1 else None
+
+    with pytest.warns(RuntimeWarning, match="other devices did its work") as caught:
+        share(trio, 200, [1e-3] * 3, fail_second_batch)
+    for member, device in enumerate(trio):
+        assert (f"{device.name} (#{device._index})" in str(caught[0].message)) == (member in failing)
+
+
+def case_a_weak_member_takes_over_even_the_least_job(trio):
+    with weakened(trio[1]), pytest.warns(RuntimeWarning, match="member 0 was told to fail"):
+        assert share(trio[:2], 1, [0, 0], lambda member, *batch: "build" if member else "fail")[1]
+
+
+def case_errors_reach_the_caller(trio):
+    with pytest.raises(vr.DeviceError, match="member 0 was told to fail"):
+        share(trio, 40, [0] * 3, lambda *batch: "fail")
+    with warnings.catch_warnings(action="error"), pytest.raises(ZeroDivisionError):
+        share(trio, 40, [1e-2] * 3, lambda member, *batch: 1 / 0 if member == 1 else None)
+
+
+@pytest.mark.parametrize("memory", [None, 60_000])
+def case_frames_equal_one_devices(trio, memory):
+    data = (np.random.default_rng(0).random((50, 40, 45)) ** 8 * 255).astype(np.uint8)
+    tf = vr.TransferFunction("viridis", [(20, 0), (255, 0.3)], range=(0, 255))
+    alone, together = (vr.Volume(data, device=device, memory=memory) for device in (trio[0], trio[:2]))
+    for camera in (None, vr.Camera((20, 22, 25), (0, 3, 9), fov=80)):
+        options = {"camera": camera, "size": (150, 201)}
+        expected = vr.render(alone, tf, **options)
+        np.testing.assert_array_equal(vr.render(together, tf, **options), expected)
+        np.testing.assert_array_equal(*(vr.project(volume, "max", **options) for volume in (alone, together)))
+        if memory is None:
+            np.testing.assert_array_equal(vr.render(data, tf, device=trio[:2], **options), expected)
+
+
+def case_mesh_queries_equal_one_devices(trio):
+    rng = np.random.default_rng(0)
+    corners, (origins, directions) = rng.random((300, 3)), rng.normal(size=(2, 100_001, 3))
+    alone, together = (vr.Mesh(corners, np.arange(300).reshape(-1, 3), device=d) for d in (trio[0], trio[:2]))
+    np.testing.assert_array_equal(*(mesh.cast(origins, directions).t for mesh in (alone, together)))
+
+
+def case_a_scene_needs_one_team(trio):
+    first, second = (vr.Volume(np.ones((2, 2, 2), np.uint8), device=device) for device in trio[:2])
+    names = rf"same device, got .*\(#{trio[0]._index}\) against .*\(#{trio[1]._index}\)"
+    with pytest.raises(ValueError, match=names):
+        vr.render([first, second])
+    with pytest.raises(ValueError, match=names):
+        vr.render(second, device=trio[0])
