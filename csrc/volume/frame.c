@@ -1,6 +1,7 @@
 #include "volume/frame.h"
 
 #include "base/memory.h"
+#include "volume/daylight.h"
 #include "volume/finish.h"
 #include "volume/sweep.h"
 
@@ -185,6 +186,7 @@ static vx_status draw_layers(band *part, vx_error *error)
     while (surfaces < scene->layer_count && scene->layers[surfaces].transfer->is_surface)
         surfaces++;
     part->stage_count = surfaces + (surfaces < scene->layer_count);
+    VX_CHECK(vx_daylight_attach(&part->sweep, error));
     if (surfaces > 0)
         VX_CHECK(
             vx_fragments_create(part->device, (size_t)part->sweep.pass.rays.count, &part->fragments, error));

@@ -1,6 +1,7 @@
 #include "volume/ray_set.h"
 
 #include "base/memory.h"
+#include "volume/daylight.h"
 #include "volume/finish.h"
 #include "volume/sweep.h"
 
@@ -189,6 +190,7 @@ static vx_status march_locked(vx_ray_set *set, const vx_scene *scene, int max_st
         VX_CHECK(list_live_rays(set, &sweep, true, &unfinished, error));
     }
     if (set->live_count > 0 && max_steps > 0) {
+        VX_CHECK(vx_daylight_attach(&sweep, error));
         VX_CHECK(vx_sweep_is_whole(&sweep) ? vx_sweep_view(&sweep, NULL, error)
                                            : march_through_bricks(set, &sweep, error));
         VX_CHECK(list_live_rays(set, &sweep, true, &unfinished, error));

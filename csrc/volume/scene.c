@@ -89,6 +89,7 @@ vx_pass vx_scene_pass(const vx_scene *scene)
                     .max_steps = INT_MAX,
                     .stop_transmittance = VX_OPAQUE};
     if (lighting->lit) {
+        pass.light.shadows = lighting->shadows, pass.light.occlusion = lighting->occlusion;
         pass.light.ambient = (float)lighting->ambient;
         pass.light.diffuse = (float)lighting->diffuse;
         pass.light.specular = (float)lighting->specular;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "volume/brick.h"
+#include "volume/daylight.h"
 #include "volume/geometry.h"
 
 #include <stdlib.h>
@@ -91,6 +92,7 @@ void vx_volume_destroy(vx_volume *volume)
         store->loaded_count = 0;
         for (size_t index = 0; store->bricks && index < volume->brick_count; index++)
             vx_brick_drop(store, index);
+        vx_light_cache_destroy(store->light);
         free(store->bricks);
         free(store->loaded);
     }

@@ -1,4 +1,5 @@
 /* Blinn-Phong shading, the same on both sides of a surface, with light from the light volume. */
+#include "volume/light_cells.h"
 #include "volume/ray.h"
 
 /* What shading needs of a ray, worked out once. */
@@ -20,14 +21,26 @@ INLINE viewpoint begin_shading(PASS_SPACE const vx_light *light, vec3 view)
 /* How much of the direct and of the ambient light arrives. */
 typedef struct {
     vfloat direct, ambient;
+} light_levels;
+
+/* A place in the light volume, in cells. What arrives there depends on the surface's normal too. */
+typedef struct {
+    bool is_full;
+    __global const uchar *grid;
+    vec3 position;
 } daylight;
 
-#define FULL_DAYLIGHT ((daylight){1.0f, 1.0f})
+#define FULL_DAYLIGHT ((daylight){true})
 
-/* The light volume has two bytes in each cell, direct then ambient, and at least two cells on each axis. */
 INLINE daylight sample_daylight(PASS_SPACE const vx_light *light, __global const uchar *grid, vec3 point)
 {
-    const vec3 position = TRANSFORM_POINT(light->to_grid, point);
+    return (daylight){false, grid, TRANSFORM_POINT(light->to_grid, point)};
+}
+
+/* Byte `kind` of the light volume, which has at least two cells on each axis, at a position in cells. */
+INLINE vfloat read_light(PASS_SPACE const vx_light *light, __global const uchar *grid, int kind,
+                         vec3 position)
+{
     vint low[3];
     vec3 f;
     FOR_AXES (i) {
@@ -37,39 +50,71 @@ INLINE daylight sample_daylight(PASS_SPACE const vx_light *light, __global const
     }
     const int row = light->grid_size[0], slice = row * light->grid_size[1];
     const vuint index = as_vuint(low[0] + low[1] * row + low[2] * slice);
-    vfloat rows[2][4];
+    vfloat rows[4];
     FOR_EACH (i, 4) {
-        __global const ushort *cells = (__global const ushort *)grid + i % 2 * row + i / 2 * slice;
+        __global const uchar *cells = grid + 2 * (i % 2 * row + i / 2 * slice) + kind;
 #if VX_LANES > 1
         vint pair;
         gather_words(cells, index, 2, 1, &pair);
+        rows[i] = lerp(to_vfloat(pair & 0xFF), to_vfloat(pair >> 16 & 0xFF), f.v[0]);
 #else
-        const vint pair = cells[index] | (uint)cells[index + 1] << 16;
+        rows[i] = lerp(cells[2 * index], cells[2 * index + 2], f.v[0]);
 #endif
-        FOR_EACH (kind, 2)
-            rows[kind][i] =
-                lerp(to_vfloat(pair >> 8 * kind & 0xFF), to_vfloat(pair >> 8 * kind + 16 & 0xFF), f.v[0]);
     }
-    vfloat level[2];
-    FOR_EACH (kind, 2)
-        level[kind] = lerp(lerp(rows[kind][0], rows[kind][1], f.v[1]),
-                           lerp(rows[kind][2], rows[kind][3], f.v[1]), f.v[2]) *
-                      (1.0f / 255);
-    return (daylight){level[0], level[1]};
+    return lerp(lerp(rows[0], rows[1], f.v[1]), lerp(rows[2], rows[3], f.v[1]), f.v[2]) * (1.0f / 255);
+}
+
+/* In cells. Nearer to a surface than this, the grid holds the surface's shadow on itself. */
+#define CLEARANCE 1.5f
+
+/* The light just off a surface, on the side of its normal. With no normal it is that at the place itself. */
+INLINE light_levels light_beside(PASS_SPACE const vx_light *light, daylight sky, vec3 normal)
+{
+    vec3 outwards;
+    FOR_AXES (i) {
+        PASS_SPACE const float *row = light->to_grid[i];
+        outwards.v[i] =
+            ROW_TIMES(row, normal) * native_rsqrt(row[0] * row[0] + row[1] * row[1] + row[2] * row[2]);
+    }
+    light_levels levels = {1.0f, 1.0f};
+    if (light->shadows) {
+        /* Where a solid has just turned from the light, a point off it is still lit, so look within. */
+        const vfloat turned = ROW_TIMES(light->direction, normal);
+        const vfloat lift =
+            turned > 0.0f ? vmin(5.0f * turned * turned - 1.25f, CLEARANCE) : (vfloat)CLEARANCE;
+        levels.direct = read_light(light, sky.grid, VX_DIRECT, along(sky.position, outwards, lift));
+    }
+    if (light->occlusion)
+        levels.ambient = read_light(light, sky.grid, VX_AMBIENT, along(sky.position, outwards, CLEARANCE));
+    return levels;
 }
 
 /* `normal` has length 1, or 0 where there is no gradient: that gives full diffuse light and no highlight. */
-INLINE vec3 shade(PASS_SPACE const vx_light *light, const viewpoint *eye, vec3 color, vec3 normal,
-                  daylight sky)
+INLINE vec3 reflect_light(PASS_SPACE const vx_light *light, const viewpoint *eye, vec3 color, vec3 normal,
+                          light_levels levels)
 {
     const vmask flat = dot3(normal, normal) == 0.0f;
     const vfloat facing = flat ? (vfloat)1.0f : vabs(dot3(normal, eye->to_light));
     const vfloat gloss = light->specular * vpow(vabs(dot3(normal, eye->halfway)), light->shininess);
-    const vfloat gain = light->ambient * sky.ambient + light->diffuse * sky.direct * facing;
-    const vfloat highlight = flat ? (vfloat)0.0f : gloss * sky.direct;
+    const vfloat gain = light->ambient * levels.ambient + light->diffuse * levels.direct * facing;
+    const vfloat highlight = flat ? (vfloat)0.0f : gloss * levels.direct;
     FOR_AXES (i)
         color.v[i] = color.v[i] * gain + highlight;
     return color;
+}
+
+/* The same, with the light on the side that the eye sees. */
+INLINE vec3 shade(PASS_SPACE const vx_light *light, const viewpoint *eye, vec3 color, vec3 normal,
+                  daylight sky)
+{
+    light_levels levels = {1.0f, 1.0f};
+    if (!sky.is_full) {
+        /* The view is the light mirrored in the halfway vector. */
+        const vfloat along_view = 2.0f * dot3(eye->halfway, eye->to_light) * dot3(eye->halfway, normal) -
+                                  dot3(eye->to_light, normal);
+        levels = light_beside(light, sky, scale3(normal, along_view > 0.0f ? (vfloat)-1.0f : (vfloat)1.0f));
+    }
+    return reflect_light(light, eye, color, normal, levels);
 }
 
 /* Takes a gradient in index space to a unit normal in scene space, and gives its length there. */
