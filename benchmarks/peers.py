@@ -197,7 +197,8 @@ CUDA_SOURCE = r"""
 #define FOR_AXES for (int i = 0; i < 3; i++)
 struct Frame { float eye[3], corner[3], across[3], down[3], size[3], scale, shift, spacing; };
 
-extern "C" __global__ void march(cudaTextureObject_t voxels, cudaTextureObject_t table, Frame f, int side, uchar4 *image)
+extern "C" __global__ void march(cudaTextureObject_t voxels, cudaTextureObject_t table, Frame f, int side,
+                                 uchar4 *image)
 {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= side || y >= side) return;
@@ -221,11 +222,13 @@ extern "C" __global__ void march(cudaTextureObject_t voxels, cudaTextureObject_t
             const float nx = tex3D<float>(voxels, px + 1, py, pz) - tex3D<float>(voxels, px - 1, py, pz);
             const float ny = tex3D<float>(voxels, px, py + 1, pz) - tex3D<float>(voxels, px, py - 1, pz);
             const float nz = tex3D<float>(voxels, px, py, pz + 1) - tex3D<float>(voxels, px, py, pz - 1);
-            const float facing = fabsf(nx * d[0] + ny * d[1] + nz * d[2]) * rsqrtf(nx * nx + ny * ny + nz * nz + 1e-20f);
+            const float inverse_length = rsqrtf(nx * nx + ny * ny + nz * nz + 1e-20f);
+            const float facing = fabsf(nx * d[0] + ny * d[1] + nz * d[2]) * inverse_length;
             gain = 0.25f + 0.63f * facing, gloss = 0.12f * __powf(facing, 24);
         }
         const float weight = through * s.w;
-        r += weight * (s.x * gain + gloss), g += weight * (s.y * gain + gloss), b += weight * (s.z * gain + gloss);
+        r += weight * (s.x * gain + gloss), g += weight * (s.y * gain + gloss);
+        b += weight * (s.z * gain + gloss);
         through -= weight;
     }
     if (MAXIMUM && enter < leave) {

@@ -40,7 +40,7 @@ void vx_brick_place(const vx_volume *volume, size_t index, int place[3])
 /* Gradients and cubic interpolation reach one voxel past a cell's own five. */
 vx_brick_shape vx_brick_layout(const vx_volume *volume, size_t index)
 {
-    vx_brick_shape shape = {.type = volume->values.type};
+    vx_brick_shape shape = {.type = volume->values.type, .is_whole = volume->brick_count == 1};
     int place[3], size[3], blocks[3];
     vx_brick_place(volume, index, place);
     for (int i = 0; i < 3; i++) {
@@ -49,6 +49,8 @@ vx_brick_shape vx_brick_layout(const vx_volume *volume, size_t index)
         shape.cell_count[i] = end - begin;
         shape.first[i] = VX_MAX(begin * VX_CELL - 2, 0);
         shape.last[i] = VX_MIN(end * VX_CELL, volume->spec.size[i] - 1);
+        shape.lowest[i] = (float)shape.first[i], shape.highest[i] = (float)shape.last[i];
+        shape.last_corner[i] = VX_MAX(shape.last[i] - 1, shape.first[i]);
         size[i] = shape.last[i] - shape.first[i] + 1;
         blocks[i] = ((end - begin - 1) >> VX_BLOCK_SHIFT) + 1;
     }

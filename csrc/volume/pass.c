@@ -43,7 +43,8 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
     }
     char options[512];
     const int used =
-        snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d -DVX_INTERPOLATIONS=%d",
+        snprintf(options, sizeof options,
+                 "-cl-denorms-are-zero -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d -DVX_INTERPOLATIONS=%d",
                  device->info.lanes, slot_count(sweep->layer_count), geometry_only ? 1 : types,
                  geometry_only ? 1 : interpolations);
     if (geometry_only)
@@ -109,8 +110,7 @@ vx_range vx_rays_launch(const vx_kernel *kernel, vx_rays *rays, vx_rect rect)
         return (vx_range){{vx_ceil_div(width, VX_TILE_WIDTH) * vx_ceil_div(height, VX_TILE_HEIGHT)}, {1}};
     const size_t group_width = VX_MIN(GROUP_WIDTH, kernel->max_group_size);
     return (vx_range){{width, height},
-                      {group_width, VX_MIN(getenv("VX_GH") ? (size_t)atoi(getenv("VX_GH")) : GROUP_HEIGHT,
-                                           kernel->max_group_size / group_width)}};
+                      {group_width, VX_MIN(GROUP_HEIGHT, kernel->max_group_size / group_width)}};
 }
 
 void vx_rays_in_line(const vx_device *device, size_t count, vx_rays *rays)

@@ -73,11 +73,8 @@ vx_status vx_stage_load(const vx_sweep *sweep, unsigned index, size_t brick, boo
     if (with_cells && uses_map(sweep)) {
         const bool surface = sweep->mode == VX_MODE_ISO;
         const bool uses_gradients = sweep->scene->lighting.lit || layer->transfer->gradient_point_count > 0;
-        vx_map_options options = {
-            uses_gradients && !surface, layer->interpolation, sweep->scene->skip_empty, {0}, surface};
-        char *text = getenv("VX_K") ? getenv("VX_K") : "0.37 3.5 0.3 3 1 0.03 1 3 0.45 0.8 2.5 0.85";
-        for (int i = 0; text && i < 12; i++)
-            options.k[i] = strtof(text, &text);
+        const vx_map_options options = {uses_gradients && !surface, layer->interpolation,
+                                        sweep->scene->skip_empty, surface};
         VX_CHECK(vx_brick_map(layer->volume, store, brick, layer->transfer, options, &cells, error));
     } else if (sweep->mode == VX_MODE_MAX || sweep->mode == VX_MODE_MIN) {
         VX_CHECK(vx_brick_statistics(layer->volume, store, brick, layer->interpolation, true, &cells, error));

@@ -163,7 +163,7 @@ INLINE vfloat look_up_short(__global const float *table, vint index)
                   __builtin_ia32_permvarsf256(vload8(1, table), index), index << 28);
 }
 #else
-#define SHORT_TABLE 0
+#define SHORT_TABLE (VX_LANES == 1 ? 32 : 0) /* A GPU gains from constant offsets. */
 #define look_up_short(table, index) gather_float(table, as_vuint(index))
 #endif
 

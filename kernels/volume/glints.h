@@ -48,9 +48,9 @@ INLINE void shade_glints(glints *queue, shader *painter, PASS_SPACE const vx_lay
         if (VX_LANES > 1)
             store_lanes(load_lanes(queue->fields[i] + VX_LANES), queue->fields[i]);
     }
-    queue->count -= count;
+    queue->count = VX_LANES == 1 ? 0 : queue->count - count;
 
-    const vint lanes = as_vint(fields[GLINT_LANE]);
+    const vint lanes = VX_LANES == 1 ? (vint)0 : as_vint(fields[GLINT_LANE]);
     const vfloat t = fields[GLINT_T];
     const brick voxels = {bytes, layer->brick};
     vfloat magnitude;

@@ -88,15 +88,19 @@ INLINE vec3 choose3(vmask mask, vec3 yes, vec3 no)
     ((vec3){{ROW_TIMES((m)[0], p) + (m)[0][3], ROW_TIMES((m)[1], p) + (m)[1][3],                             \
              ROW_TIMES((m)[2], p) + (m)[2][3]}})
 
-/* 1 - exp(-depth) for depth >= 0, with a relative error under 1e-5 however thin the step is. */
+/* 1 - exp(-depth) for depth >= 0, with a relative error under 1e-4 however thin the step is. */
 INLINE vfloat absorbed(vfloat depth)
 {
+#if VX_LANES == 1
+    return depth < 0.01f ? depth * (1.0f - 0.5f * depth) : 1.0f - native_exp2(depth * -M_LOG2E_F);
+#else
     const vfloat exponent = vmin(depth * M_LOG2E_F, 64.0f);
     const vint whole = to_vint(exponent + 0.5f);
     const vfloat x = (exponent - to_vfloat(whole)) * M_LN2_F;
     const vfloat part = x * (1.0f + x * (-0.5f + x * (0.1666667f + x * (-0.0418338f + x * 0.0083572f))));
     const vfloat power = as_vfloat((127 - whole) << 23);
     return power * part + (1.0f - power);
+#endif
 }
 
 /* For x > 0, within 3e-5. */

@@ -4,11 +4,6 @@
 #include "volume/glints.h"
 #include "volume/pixel.h"
 
-/* Rays in matter wait while at least 1 / PATIENCE as many are crossing empty space, which costs far less. */
-#ifndef PATIENCE
-#define PATIENCE 0
-#endif
-
 /* A packet on its way. `fronts` holds each layer's value at t, or NaN where it has not been sampled. */
 typedef struct {
     PASS_SPACE const scene *world;
@@ -21,30 +16,21 @@ typedef struct {
     int leads[VX_SLOTS];
 } flight;
 
-/* Moves rays over empty space until enough are in matter. Gives what lies ahead of them. */
-INLINE stretch reach_matter(flight *rays)
+/* Gives what lies ahead of each ray, and moves those in empty space over it. */
+INLINE stretch look_ahead(flight *rays)
 {
-    for (;;) {
-        stretch ahead = {rays->exit, rays->exit, 0.0f, NO_LANES};
-        FOR_LAYERS (rays->world, i) {
-            rays->cells[i] = survey_layer(&rays->world->layers[i], rays->buffers[i].cells, &rays->walks[i],
-                                          rays->t, &ahead);
-            rays->cells[i].active &= rays->live;
-        }
-        ahead.active &= rays->live;
-        const vmask crossing = rays->live & !ahead.active;
-        if (!vany(crossing))
-            return ahead;
-        rays->t = crossing ? advance_past(rays->t, ahead.reach) : rays->t;
-        rays->live &= rays->t < rays->exit;
-        FOR_LAYERS (rays->world, i)
-            rays->fronts[i] = crossing ? (vfloat)NAN : rays->fronts[i];
-#ifdef FLAT
-        return ahead;
-#endif
-        if (PATIENCE * popcount(mask_bits(crossing)) < popcount(mask_bits(ahead.active)))
-            return ahead;
+    stretch ahead = {rays->exit, rays->exit, 0.0f, NO_LANES};
+    FOR_LAYERS (rays->world, i) {
+        rays->cells[i] =
+            survey_layer(&rays->world->layers[i], rays->buffers[i].cells, &rays->walks[i], rays->t, &ahead);
+        rays->cells[i].active &= rays->live;
     }
+    ahead.active &= rays->live;
+    const vmask crossing = rays->live & !ahead.active;
+    rays->t = crossing ? advance_past(rays->t, ahead.reach) : rays->t;
+    FOR_LAYERS (rays->world, i)
+        rays->fronts[i] = crossing ? (vfloat)NAN : rays->fronts[i];
+    return ahead;
 }
 
 /* Samples one layer for the step from t to `end`. `value` is what was sampled. */
@@ -139,46 +125,24 @@ INLINE void march_packet(PASS_SPACE const scene *world, const layer_buffers *buf
     FOR_AXES (i)
         store_lanes(state->color.v[i], painter.sums[i]);
 
-#ifdef COUNT
-    vfloat n[3] = {0, 0, 0};
-#define TICK(i) n[i] += COUNT == 2 && i == 0 ? (ahead.active ? (vfloat)1.0f : (vfloat)0.0f) : (vfloat)1.0f
-#else
-#define TICK(i)
-#endif
     vmask primed = NO_LANES;
     for (bool is_last = false; !is_last;) {
-        const stretch ahead = reach_matter(&rays);
-        TICK(0);
-        if (vany(ahead.active)) {
+        const stretch ahead = look_ahead(&rays);
+        if (vany(ahead.active))
             take_step(&rays, &ahead, &primed, state, queues);
-#ifdef COUNT
-            if (COUNT == 2)
-                n[1] += rays.cells[0].active & !USES_TABLE(rays.cells[0]) ? (vfloat)1.0f : (vfloat)0.0f;
-            else
-                n[1] += (float)vany(rays.cells[0].active & !USES_TABLE(rays.cells[0]));
-#endif
-        }
         rays.live &= (rays.t < rays.exit) & (state->transmittance >= pass->stop_transmittance) &
                      (state->steps < pass->max_steps);
         is_last = !vany(rays.live);
 #if VX_LIT
-        FOR_LAYERS (world, i)
-            while (queues[i].count >= (is_last ? 1 : VX_LANES)) {
-                TICK(2);
+        FOR_LAYERS (world, i) {
+            while (queues[i].count >= (is_last ? 1 : VX_LANES))
                 shade_glints(&queues[i], &painter, &world->layers[i], buffers[i].voxels, &walks[i]);
-                if (VX_LANES == 1)
-                    break;
-            }
+        }
 #endif
     }
     if (VX_LIT)
         FOR_AXES (i)
             state->color.v[i] = load_lanes(painter.sums[i]);
-#ifdef COUNT
-    FOR_AXES (i)
-        state->color.v[i] = n[i] / 4096;
-    state->transmittance = 1;
-#endif
     state->t = plan.ready ? rays.t : state->t;
 }
 

@@ -8,9 +8,7 @@
 #define TOP (VX_MODE == VX_MODE_MIN ? LOWEST : HIGHEST)
 
 /* Voxels between the samples that give a first guess, against which most cells then lose unread. */
-#ifndef SCOUTING_STRIDE
 #define SCOUTING_STRIDE 8.0f
-#endif
 
 INLINE vfloat ceiling_of(const vx_brick_shape *shape, __global const uchar *statistics, vuint index,
                          int plane)

@@ -22,10 +22,10 @@ INLINE corners load_corners(const brick *from, vec3 position)
     corners around;
     vint low[3];
     FOR_AXES (i) {
-        const vfloat inside = vclamp(position.v[i], (float)shape->first[i], (float)shape->last[i]);
+        const vfloat inside = vclamp(position.v[i], shape->lowest[i], shape->highest[i]);
         low[i] = to_vint(inside);
         if (i > 0) /* Along x the row's halo is the neighbour. */
-            low[i] = imin(low[i], max(shape->last[i] - 1, shape->first[i]));
+            low[i] = imin(low[i], shape->last_corner[i]);
         around.first.v[i] = to_vfloat(low[i]);
         around.fraction.v[i] = inside - around.first.v[i];
     }
@@ -92,8 +92,7 @@ INLINE vfloat sample_nearest(const brick *from, vec3 position)
 {
     vint voxel[3];
     FOR_AXES (i)
-        voxel[i] =
-            to_vint(vclamp(position.v[i], (float)from->shape.first[i], (float)from->shape.last[i]) + 0.5f);
+        voxel[i] = to_vint(vclamp(position.v[i], from->shape.lowest[i], from->shape.highest[i]) + 0.5f);
     vfloat value;
     load_row(from, voxel_index(from, voxel[0], voxel[1], voxel[2]), 1, &value);
     return value;
@@ -141,7 +140,7 @@ INLINE neighbourhood locate_neighbours(const brick *from, vec3 position)
     neighbourhood around;
     vint low[3];
     FOR_AXES (i) {
-        const vfloat inside = vclamp(position.v[i], shape->first[i] - 0.5f, shape->last[i] + 0.5f);
+        const vfloat inside = vclamp(position.v[i], shape->lowest[i] - 0.5f, shape->highest[i] + 0.5f);
         low[i] = to_vint(inside + 1.0f) - 1;
         around.fraction.v[i] = inside - to_vfloat(low[i]);
     }

@@ -87,11 +87,14 @@ typedef struct {
 
 /* The part of a volume that one buffer holds. */
 typedef struct {
-    int type;                                           /* VX_VOXEL_* */
-    int first[3], last[3];                              /* The voxels held, halo included. */
-    int row_stride, slice_stride;                       /* In voxels; 0 along an axis of one voxel. */
-    unsigned origin;                                    /* Where voxel (0, 0, 0) would be, modulo 2^32. */
-    int first_cell[3], cell_count[3];                   /* The cells that it owns. */
+    int type;                         /* VX_VOXEL_* */
+    int first[3], last[3];            /* The voxels held, halo included. */
+    float lowest[3], highest[3];      /* The same as floats. */
+    int last_corner[3];               /* The last voxel that has a next one to blend with. */
+    int is_whole;                     /* It is the volume's only brick. */
+    int row_stride, slice_stride;     /* In voxels; 0 along an axis of one voxel. */
+    unsigned origin;                  /* Where voxel (0, 0, 0) would be, modulo 2^32. */
+    int first_cell[3], cell_count[3]; /* The cells that it owns. */
     int cell_row_stride, cell_slice_stride, cell_plane; /* A plane holds one value for every cell. */
     int block_row_stride, block_slice_stride, block_plane;
 } vx_brick_shape;
@@ -107,7 +110,6 @@ typedef struct {
 /* What a step map depends on, besides the brick and the transfer function. */
 typedef struct {
     int lit, interpolation, skip_empty;
-    float k[12];
     int surface; /* Active cells are those that hold a shown value, and have no rate. */
 } vx_map_options;
 

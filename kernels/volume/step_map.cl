@@ -6,9 +6,20 @@
 #include "volume/transfer.h"
 #include "volume/voxels.h"
 
-/* Fitted so that real scans stay a few dB above 40 dB unlit, and 35 dB lit, from the converged integral. */
-#define K(i) options.k[i]
-#define STEEPEST 32.0f
+/* A step of one voxel errs by the sum of these weights times their measures, in units of what is allowed.
+ * They were fitted on twenty scans, phantoms and transfer functions, to stay some 2 dB above 40 dB unlit and
+ * 35 dB lit. */
+#define CURVATURE_WEIGHT 0.5f
+#define DENSITY_WEIGHT 2.2f
+#define BEND_WEIGHT 0.02f
+#define SHADING_WEIGHT 0.45f
+/* The ends of a step miss more of a curve than its middle does. */
+#define TWO_ENDS_PENALTY 4.0f
+/* Above these rates, the next kind of cell is as good with fewer steps. */
+#define FASTEST_GENTLE_RATE 2.5f
+#define FASTEST_EXACT_RATE 0.8f
+/* Features under this share of a cell's range are too narrow for midpoints. */
+#define NARROWEST_FEATURE (1.0f / 32)
 
 typedef struct {
     vfloat variation, bend, hue, swing, extinction, shown_before, shown_through;
@@ -53,21 +64,26 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
 
     /* Where the field is rough its normal turns within a step, and the shading with it. */
     const vfloat shading =
-        options.lit ? K(0) * vsqrt(vmin(peak, 0.5f)) * vmin(K(1) * rough, 1.0f) : (vfloat)0.0f;
+        options.lit ? SHADING_WEIGHT * vsqrt(vmin(peak, 0.5f)) * vmin(3.5f * rough, 1.0f) : (vfloat)0.0f;
     const vfloat bend = (high.bend - low.bend) * range, swing = vmin(high.swing - low.swing, 2.5f);
-    const vfloat curved = K(4) * variation * rough * (rough + K(2)) + K(3) * swing * swing * rough;
-    const vfloat midpoint_rate = rate_for(curved + K(5) * bend * (1.0f + K(6) * swing) + shading);
-    const vfloat exact_rate = rate_for(K(7) * curved + shading);
+    const vfloat curved =
+        rough * (CURVATURE_WEIGHT * variation * (rough + 0.15f) + DENSITY_WEIGHT * swing * swing);
+    const vfloat midpoint_rate = rate_for(curved + BEND_WEIGHT * bend * (1.0f + swing) + shading);
+    const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + shading);
     /* One colour is taken for each step, so it must not pass many. */
-    const vfloat hue_rate = (high.hue - low.hue) * (0.25f + rough) * K(11);
+    const vfloat hue_rate = 0.7f * (high.hue - low.hue) * (0.25f + rough);
     /* A ridge one voxel thick has a roughness of its whole height, noise has 0.7 of its range, and an edge
      * half. */
     const vmask ridge = (rough > 0.85f) & (high.swing - low.swing > 0.5f * peak);
 
-    vint code = encode(VX_CELL_ROUGH, vmax(K(8) * exact_rate, hue_rate));
-    code = (exact_rate <= K(9)) & !ridge ? encode(VX_CELL_EXACT, vmax(exact_rate, hue_rate)) : code;
-    const vmask table_serves = (range * function->shape.table_scale >= 1.0f) & (midpoint_rate <= K(10)) &
-                               (bend < STEEPEST * (variation + 1e-3f));
+    /* Between voxel-centre planes the field is nearly linear, however steep the transfer function is. */
+    vint code = encode(VX_CELL_ROUGH, vmax(vmin(0.45f * exact_rate, options.lit ? 1.5f : 1.25f), hue_rate));
+    code = (exact_rate <= FASTEST_EXACT_RATE) & !ridge ? encode(VX_CELL_EXACT, vmax(exact_rate, hue_rate))
+                                                       : code;
+    /* A cell within one bin of the table would keep that bin's rounding all along a ray. */
+    const vmask table_serves = (range * function->shape.table_scale >= 1.0f) &
+                               (midpoint_rate <= FASTEST_GENTLE_RATE) &
+                               (NARROWEST_FEATURE * bend < variation + 1e-3f);
     code = table_serves ? encode(VX_CELL_GENTLE, vmax(midpoint_rate, ridge ? (vfloat)1.0f : (vfloat)0.0f))
                         : code;
     if (options.interpolation == VX_CUBIC)

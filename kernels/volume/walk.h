@@ -88,6 +88,15 @@ INLINE vint cell_along(const walk *way, const vx_brick_shape *shape, spot here, 
 
 INLINE vuint cell_index(const walk *way, const vx_brick_shape *shape, spot here)
 {
+    if (shape->is_whole) { /* Its cells reach half a voxel past the volume, so only idle lanes can be outside.
+                            */
+        vuint cell[3];
+        FOR_AXES (i)
+            cell[i] = as_vuint(here.v[i] ^ way->mirror[i]) >> 3;
+        const vuint index =
+            cell[0] + cell[1] * (uint)shape->cell_row_stride + cell[2] * (uint)shape->cell_slice_stride;
+        return index < (uint)shape->cell_plane ? index : (vuint)0;
+    }
     return as_vuint(cell_along(way, shape, here, 0) +
                     cell_along(way, shape, here, 1) * shape->cell_row_stride +
                     cell_along(way, shape, here, 2) * shape->cell_slice_stride);
@@ -109,9 +118,8 @@ INLINE vfloat advance_past(vfloat t, vfloat wanted)
     return vmax(wanted, t * (1.0f + 0x1p-22f) + 1e-9f);
 }
 
-#ifndef LEAD
-#define LEAD 16.0f
-#endif
+#define LEAD 16.0f /* Voxels. */
+
 /* How far in memory the packet's first ray gets in a few steps. */
 INLINE int lead_of(PASS_SPACE const vx_layer *layer, const walk *way)
 {
