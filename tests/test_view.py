@@ -1,6 +1,7 @@
 """The viewer without a browser: events go straight to its canvas."""
 
 import asyncio
+import queue
 import subprocess
 import sys
 
@@ -173,6 +174,29 @@ def test_events_cost_no_frames_and_rest_refines(head, monkeypatch):
     coarse, fine = asyncio.run(interact())
     assert sizes == [coarse.shape[1::-1], SIZE] == [(48, 32), SIZE]
     assert np.array_equal(fine, viewer.render())
+
+
+def test_an_event_cancels_the_refinement(head, monkeypatch):
+    from voxray._show import canvas
+
+    viewer, paint, ended = vr.view(head, size=SIZE), canvas.paint, queue.Queue()
+
+    def interrupted(layers, size, options, progress=False):
+        if not progress:
+            return paint(layers, size, options)
+        drag(viewer, 9, 0)
+        try:
+            return paint(layers, size, options, progress)
+        finally:
+            ended.put(sys.exception())
+
+    async def draw():
+        viewer.canvas.get_frame()
+        return ended.get(timeout=60)
+
+    monkeypatch.setattr(canvas, "paint", interrupted)
+    assert isinstance(asyncio.run(draw()), canvas._StaleError)
+    assert viewer.canvas.get_frame().shape[1] < SIZE[0]
 
 
 def test_a_failure_at_one_time_is_shown_and_survived(head):

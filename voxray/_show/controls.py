@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import math
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,12 @@ _STEP = 0.002  # Of the sliders that run from 0 to 1.
 
 def _show(widget: Any, shown: bool) -> None:
     widget.layout.display = None if shown else "none"
+
+
+def as_html(*lines: str) -> str:
+    """Text that stays text. The class keeps Jupyter from typesetting what stands between dollar signs."""
+    text = "<br>".join(map(html.escape, lines))
+    return f'<div class="tex2jax_ignore" style="line-height:1.5;overflow-wrap:anywhere">{text}</div>'
 
 
 def _move(slider: Any, place: Any) -> None:
@@ -86,14 +93,19 @@ class Controls:
         self.play = widgets.Play(max=settings.frames - 1, interval=100, layout={"margin": "2px 2px 2px 66px"})
         widgets.jslink((self.play, "value"), (self.time, "value"))
         self.shown = [
-            control(widgets.Checkbox, self._set_shown, name, value=True, indent=False) for name in self.names
+            control(widgets.Checkbox, self._set_shown, value=True, layout={"width": "84px", "flex": "none"})
+            for _ in self.names
         ]
 
         self._window_rows = widgets.VBox([self.window, widgets.HBox([self.low, self.high])])
         self._iso_rows = widgets.VBox([self.level, self.isovalue])
         rows = [self.mode]
         if len(self.shown) > 1:
-            rows.append(widgets.HBox(self.shown, layout={"flex_flow": "row wrap"}))
+            # A check box's own description would be typeset.
+            rows += [
+                widgets.HBox([box, widgets.HTML(as_html(name))], layout={"align_items": "center"})
+                for box, name in zip(self.shown, self.names, strict=True)
+            ]
         if len(settings.edits) > 1:
             rows.append(self.layer)
         if settings.edits:

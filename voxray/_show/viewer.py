@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import html
 import uuid
 from typing import Any
 
@@ -16,7 +15,7 @@ from .._image import Image
 from .._render import Pick, render
 from .._transfer import TransferFunction
 from .canvas import Canvas, paint
-from .controls import Controls
+from .controls import Controls, as_html
 from .extras import need
 from .script import code_of
 from .settings import Settings, without_calibration
@@ -90,9 +89,7 @@ class Viewer(widgets.VBox):  # type: ignore[misc]
         self.canvas.changed()
 
     def _say(self, *lines: str) -> None:
-        # The class keeps Jupyter from typesetting dollar signs.
-        text = "<br>".join(map(html.escape, lines))
-        self.status.value = f'<div class="tex2jax_ignore" style="line-height:1.5">{text}</div>'
+        self.status.value = as_html(*lines)
 
     def _fail(self, error: Exception) -> None:
         self._has_failed = True
