@@ -90,6 +90,17 @@ def test_a_4d_array_is_a_time_series(film, data):
     )
 
 
+def test_a_4d_nibabel_image_has_time_last(film, data):
+    import nibabel
+
+    affine = np.diag([2.0, -1, 1, 1])
+    frames = film(nibabel.Nifti1Image(np.stack([data * 0.5, data], axis=-1), affine))
+    volumes = [vr.Volume(time, affine=affine) for time in (data * 0.5, data)]
+    assert_alike(
+        frames, [vr.render(volume, vr.TransferFunction.auto(volumes[1]), size=SIZE) for volume in volumes]
+    )
+
+
 @pytest.mark.parametrize("name", ["a b é.MP4", "-x:%d.mov", "a.webm"])
 def test_videos_keep_count_rate_and_colour(tmp_path, data, name):
     pytest.importorskip("imageio_ffmpeg")

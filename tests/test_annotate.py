@@ -58,6 +58,16 @@ def test_the_colour_bar_shows_the_colours(scale):
     np.testing.assert_allclose(marked[13:103, -15, 0], 1 - (np.arange(90) + 0.5) / 90, atol=1e-6)
 
 
+@pytest.mark.parametrize("mode", ["max", "slice"])
+@pytest.mark.parametrize("color", [None, (0, 1, 0), "magma"])
+def test_the_bar_of_a_flat_picture_shows_what_the_picture_does(mode, color):
+    tf = vr.TransferFunction(color, [(0, 0), (90, 0.2)], range=(0, 90))
+    data = np.full((4, 4, 4), 29.5, np.float32)
+    picture = vr.slice(data, tf, size=200) if mode == "slice" else vr.render(data, tf, mode=mode, size=200)
+    marked = vr.annotate(picture, colorbar=tf, mode=mode).astype(int)
+    np.testing.assert_allclose(marked[13 + 60, -15], picture[100, 100], atol=1)
+
+
 def test_ticks_are_round_and_distinct():
     assert [text for _, text in ticks(-0.3, 0.3, False)] == ["-0.2", "0", "0.2"]
     assert [text for _, text in ticks(0.5, 2000, True)] == ["1", "10", "100", "1000"]
@@ -92,7 +102,7 @@ def test_a_tiny_picture_and_a_layer(volume):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"colorbar": True}, "TransferFunction.auto"),
+        ({"colorbar": True}, r"Layer\(volume\)"),
         ({"colorbar": vr.TransferFunction("viridis")}, "range="),
         ({"scalebar": 1e6}, "must fit"),
         ({"scalebar": -1}, "above 0"),

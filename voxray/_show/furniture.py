@@ -13,6 +13,7 @@ from .._camera import Camera
 from .._colors import RGB
 from .._image import Image
 from .._render import Layer
+from .._render.pictures import PICTURE_MODES
 from .._transfer import TransferFunction, presets
 from .pen import Pen
 from .series import Stage, settled
@@ -40,19 +41,29 @@ def ticks(low: float, high: float, logarithmic: bool) -> list[tuple[float, str]]
     return [(count * step, f"{count * step:.{digits}g}") for count in counts]
 
 
-def _legend_of(colorbar: Any) -> TransferFunction:
+def _legend_of(colorbar: Any, mode: str) -> TransferFunction:
+    """The colours that a picture in this mode gives to values."""
+    flat, volume = mode not in ("composite", "iso"), None
     if isinstance(colorbar, str):
         colorbar = presets.preset(colorbar, None, "colorbar")
-    if isinstance(colorbar, Layer) and colorbar.tf is not None:
-        colorbar = settled(Stage(colorbar, None, None).entries[0], "composite")
+    if isinstance(colorbar, Layer):
+        entry = Stage(colorbar, None, None).entries[0]
+        colorbar, volume = settled(entry, mode), entry.volume
     if not isinstance(colorbar, TransferFunction):
         raise TypeError(
-            "colorbar must be the picture's TransferFunction (TransferFunction.auto(volume) if it was given "
-            f"none), a preset's name or a Layer that has one, got {_checks.describe(colorbar)}"
+            "colorbar must be the picture's TransferFunction, a preset's name, or Layer(volume) if it "
+            f"was given neither, got {_checks.describe(colorbar)}"
         )
     if colorbar.range is None:
         raise ValueError("colorbar takes its range from the data; give it range=, or give Layer(volume, tf)")
-    return colorbar
+    if not flat:
+        return colorbar
+    # Opacity dims a projection, and a slice of one colour.
+    values = (np.geomspace if colorbar.scale == "log" else np.linspace)(*colorbar.range, 257)
+    levels = colorbar._settled(volume, flat)(values)
+    is_opaque = mode == "slice" and np.ptp(levels[:, :3], axis=0).any()
+    colors = levels[:, :3] * (1 if is_opaque else levels[:, 3:] / (levels[:, 3].max() or 1))
+    return TransferFunction(np.column_stack([values, colors.clip(0, 1)]), scale=colorbar.scale)
 
 
 def _colorbar(pen: Pen, tf: TransferFunction, label: str, ink: RGB | None) -> None:
@@ -133,6 +144,7 @@ def annotate(
     colorbar: Any = None,
     scalebar: bool | float | None = None,
     axes: bool | str | Sequence[str] | None = None,
+    mode: str = "composite",
     label: str = "",
     title: str = "",
     units: str | None = None,
@@ -147,6 +159,7 @@ def annotate(
         colorbar: The picture's `TransferFunction`, a preset's name, or a `Layer`.
         scalebar: True, False or a length in world units. None draws one if the view is orthographic.
         axes: True, False or names for +x, +y and +z, such as "RAS". None draws them if the camera is known.
+        mode: The picture's, or "slice". Projections and slices colour values in their own way.
         label: Stands over the colour bar.
         title: Stands at the top left.
         units: Of the scale bar. None is the volume's own.
@@ -174,7 +187,9 @@ def annotate(
     pen = Pen(np.asarray(pixels), em, None if font is None else str(_files.as_path("font", font)))
 
     if colorbar is not None and colorbar is not False:
-        _colorbar(pen, _legend_of(colorbar), label, ink)
+        _colorbar(
+            pen, _legend_of(colorbar, _checks.choice("mode", mode, (*PICTURE_MODES, "slice"))), label, ink
+        )
     if title:
         pen.text((em, 1.3 * em), title, ink or pen.contrast(em, em, pen.width(title), em), 0)
     if camera is None:
