@@ -26,6 +26,9 @@ class Image(np.ndarray[Any, Any]):
         plain = array.view(np.ndarray)
         return plain[()] if plain.ndim == 0 else plain
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_image, (np.asarray(self), self._origin)
+
     def _is_picture(self) -> bool:
         has_channels = self.ndim == 2 or (self.ndim == 3 and self.shape[2] in (3, 4))
         return has_channels and self.size > 0 and (self.dtype == np.uint8 or self.dtype.kind == "f")
@@ -72,3 +75,9 @@ class Image(np.ndarray[Any, Any]):
         printer.text(
             f"<Image {self.shape[1]}x{self.shape[0]} {self.dtype}>" if is_picture else repr(np.asarray(self))
         )
+
+
+def as_image(pixels: np.ndarray[Any, Any], origin: Any) -> Image:
+    image = pixels.view(Image)
+    image._origin = origin
+    return image

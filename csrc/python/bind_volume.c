@@ -22,14 +22,15 @@ static PyObject *create_volume(PyObject *module, PyObject *args)
     vx_volume_spec spec = {0};
     vx_coding *coding = &spec.coding;
     PyObject *matrix, *contents;
-    int kind, swapped, negate;
+    int kind, swapped, negate, lazily, *first = spec.window[0], *end = spec.window[1];
     unsigned long long budget, shared_budget;
-    if (!PyArg_ParseTuple(args, "O&(iii)O(Cippddddd)(iii)(iii)iKKO", vx_py_to_team, &team, spec.size + 2,
-                          spec.size + 1, spec.size, &matrix, &kind, &coding->bytes, &swapped, &negate,
-                          &coding->subtract, &coding->multiply, &spec.offset, &spec.scale, &spec.zero,
-                          spec.brick_cells + 2, spec.brick_cells + 1, spec.brick_cells, spec.brick_shift + 2,
-                          spec.brick_shift + 1, spec.brick_shift, &spec.slab_depth, &budget, &shared_budget,
-                          &contents))
+    if (!PyArg_ParseTuple(args, "O&(iii)O(Cippddddd)(iii)(iii)iKK(iii)(iii)Op", vx_py_to_team, &team,
+                          spec.size + 2, spec.size + 1, spec.size, &matrix, &kind, &coding->bytes, &swapped,
+                          &negate, &coding->subtract, &coding->multiply, &spec.offset, &spec.scale,
+                          &spec.zero, spec.brick_cells + 2, spec.brick_cells + 1, spec.brick_cells,
+                          spec.brick_shift + 2, spec.brick_shift + 1, spec.brick_shift, &spec.slab_depth,
+                          &budget, &shared_budget, first + 2, first + 1, first, end + 2, end + 1, end,
+                          &contents, &lazily))
         return NULL;
     const void *to_world = vx_py_input(matrix, "to_world", NPY_FLOAT64, 2, (npy_intp[]){3, 4});
     if (!to_world)
@@ -51,7 +52,9 @@ static PyObject *create_volume(PyObject *module, PyObject *args)
         vx_py_failure failure = {0};
         vx_py_source reader;
         const vx_source *source = vx_py_source_init(&reader, contents, volume, &failure);
-        filled = vx_py_failure_raise(&failure, VX_PY_RUN(&call, vx_volume_fill(volume, source, &call.error)));
+        const unsigned members = lazily ? 1 : team.count;
+        filled = vx_py_failure_raise(&failure,
+                                     VX_PY_RUN(&call, vx_volume_fill(volume, members, source, &call.error)));
     } else {
         const vx_buffer *floats = vx_py_handle_get(module, contents, &vx_py_buffer_kind);
         filled = floats && VX_PY_RUN(&call, vx_volume_adopt(volume, floats, &call.error));
@@ -127,6 +130,22 @@ static PyObject *count_bricks(PyObject *module, PyObject *handle)
                   : NULL;
 }
 
+static PyObject *footprint(PyObject *module, PyObject *args)
+{
+    PyObject *rays, *matrix;
+    vx_box box;
+    vx_rect rect = {0};
+    if (!PyArg_ParseTuple(args, "OO(ddd)(ddd)(ii)", &rays, &matrix, box.low, box.low + 1, box.low + 2,
+                          box.high, box.high + 1, box.high + 2, &rect.right, &rect.bottom))
+        return NULL;
+    const vx_view *view = vx_py_input(rays, "view", NPY_FLOAT64, 2, (npy_intp[]){7, 3});
+    const void *to_world = view ? vx_py_input(matrix, "to_world", NPY_FLOAT64, 2, (npy_intp[]){3, 4}) : NULL;
+    if (!to_world)
+        return NULL;
+    rect = vx_footprint(view, to_world, box, rect);
+    return Py_BuildValue("iiii", rect.left, rect.top, rect.right, rect.bottom);
+}
+
 /* Leaves `rows` and `count` as they are for None. */
 static bool optional_table(PyObject *array, const char *name, int type, npy_intp columns, const void **rows,
                            size_t *count)
@@ -169,6 +188,7 @@ PyMethodDef vx_py_volume_methods[] = {
     {"volume_range", volume_range, METH_VARARGS, "Give the lowest and highest stored value."},
     {"read_volume", read_volume, METH_VARARGS, "Copy boxes of stored voxels, given their (x, y, z) corners."},
     {"count_bricks", count_bricks, METH_O, "Give the number of bricks, and how often one has been read."},
+    {"footprint", footprint, METH_VARARGS, "Give the left, top, right and bottom of the pixels on a box."},
     {"create_transfer", create_transfer, METH_VARARGS, "Compile a transfer function for a volume."},
     {NULL, NULL, 0, NULL},
 };

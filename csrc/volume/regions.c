@@ -89,6 +89,8 @@ static vx_status split(vx_regions *regions, unsigned layer, uint32_t *bricks, vx
         own.low[i] -= TOUCH, own.high[i] += TOUCH;
         low[i] = vx_brick_along(volume, i, own.low[i]);
         high[i] = vx_brick_along(volume, i, own.high[i]);
+        if (vx_has_window(volume))
+            low[i] = high[i] = volume->spec.window[0][i] > 0;
     }
     for (place[2] = low[2]; place[2] <= high[2]; place[2]++) {
         for (place[1] = low[1]; place[1] <= high[1]; place[1]++) {

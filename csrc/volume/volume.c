@@ -39,6 +39,29 @@ static vx_status lay_out_bricks(vx_volume *volume, vx_error *error)
     return VX_OK;
 }
 
+/* Along each axis: a brick for what lies before the window, if anything does, the window, and the rest. */
+static vx_status lay_out_window(vx_volume *volume, vx_error *error)
+{
+    vx_volume_spec *spec = &volume->spec;
+    const int block = 1 << VX_BLOCK_SHIFT;
+    double voxels = 1;
+    volume->brick_count = 1;
+    for (int i = 0; i < 3; i++) {
+        const int first = spec->window[0][i], end = spec->window[1][i], cells = spec->size[i] / VX_CELL + 1;
+        if (!vx_is_streamed(volume) || first < 0 || first >= VX_MIN(end, cells) || end > VX_MAX_SIDE ||
+            first % block != 0 || end % block != 0)
+            return VX_FAIL(error, VX_ERROR_VALUE, "the window must be whole blocks of a streamed volume");
+        spec->brick_cells[i] = end - first;
+        spec->brick_shift[i] = first > 0 ? first - spec->brick_cells[i] : 0;
+        volume->bricks[i] = (first > 0) + 1 + (end < cells);
+        volume->brick_count *= (size_t)volume->bricks[i];
+        voxels *= VX_MIN((end - first + 1) * VX_CELL, spec->size[i]) + (i == 0 ? 20 : 1);
+    }
+    if (voxels > MOST_BRICK_VOXELS)
+        return VX_FAIL(error, VX_ERROR_VALUE, "a window of %.0f voxels is too large", voxels);
+    return VX_OK;
+}
+
 static vx_status describe_values(vx_volume *volume, vx_error *error)
 {
     const vx_volume_spec *spec = &volume->spec;
@@ -70,6 +93,8 @@ vx_status vx_volume_create(const vx_team *team, const vx_volume_spec *spec, vx_v
     vx_mutex_init(&volume->lock);
     vx_status status = VX_OK;
     VX_TRY(lay_out_bricks(volume, error));
+    if (vx_has_window(volume))
+        VX_TRY(lay_out_window(volume, error));
     VX_TRY(describe_values(volume, error));
     for (unsigned i = 0; i < team->count; i++) {
         vx_store *store = &volume->stores[i];
@@ -118,9 +143,9 @@ void vx_volume_unlock(vx_volume *volume)
     vx_unlock(&volume->lock);
 }
 
-vx_status vx_volume_fill(vx_volume *volume, const vx_source *source, vx_error *error)
+vx_status vx_volume_fill(vx_volume *volume, unsigned members, const vx_source *source, vx_error *error)
 {
-    for (unsigned i = 0; i < volume->team.count; i++) {
+    for (unsigned i = 0; i < VX_MIN(members, volume->team.count); i++) {
         for (size_t index = 0; index < volume->brick_count; index++) {
             VX_CHECK(vx_brick_load(volume, &volume->stores[i], index, source, error));
         }
@@ -152,6 +177,8 @@ vx_status vx_volume_adopt(vx_volume *volume, const vx_buffer *floats, vx_error *
 
 vx_status vx_volume_range(vx_volume *volume, const vx_source *source, float range[2], vx_error *error)
 {
+    if (vx_has_window(volume))
+        return VX_FAIL(error, VX_ERROR_VALUE, "a window does not know its volume's range");
     vx_store *store = volume->stores;
     range[0] = INFINITY;
     range[1] = -INFINITY;

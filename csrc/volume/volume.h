@@ -30,6 +30,9 @@ typedef struct {
     int slab_depth;         /* Reads end at multiples of this many slices. */
     uint64_t budget;        /* Bytes for streamed bricks on each device; 0 for a resident volume. */
     uint64_t shared_budget; /* If not 0, bricks also give way once a device has this much in use. */
+    /* Unless all 0, the first cell and the end, on borders of blocks, of the only part that is held and
+     * drawn. That part is one streamed brick, and rays take the same steps in it as in the whole volume. */
+    int window[2][3];
 } vx_volume_spec;
 
 typedef struct vx_step_map {
@@ -76,7 +79,8 @@ typedef struct {
 vx_status vx_volume_create(const vx_team *team, const vx_volume_spec *spec, vx_volume **volume,
                            vx_error *error);
 void vx_volume_destroy(vx_volume *volume);
-vx_status vx_volume_fill(vx_volume *volume, const vx_source *source, vx_error *error);
+/* Members after the first `members` read from a scene's source when they first draw. */
+vx_status vx_volume_fill(vx_volume *volume, unsigned members, const vx_source *source, vx_error *error);
 /* From packed floats that are already on the volume's one device. */
 vx_status vx_volume_adopt(vx_volume *volume, const vx_buffer *floats, vx_error *error);
 
@@ -93,6 +97,11 @@ vx_status vx_volume_read(vx_volume *volume, const int (*corners)[3], size_t coun
 static inline bool vx_is_streamed(const vx_volume *volume)
 {
     return volume->spec.budget != 0;
+}
+
+static inline bool vx_has_window(const vx_volume *volume)
+{
+    return volume->spec.window[1][0] != 0;
 }
 
 #endif

@@ -18,12 +18,23 @@ def create_volume(
     slab_depth: int,
     budget: int,
     shared_budget: int,
+    window_first: _Triple,
+    window_end: _Triple,
     contents: _Read | Handle,
+    lazily: bool,
     /,
 ) -> Handle: ...
 def volume_range(volume: Handle, read: _Read | None, /) -> tuple[float, float]: ...
 def read_volume(volume: Handle, corners: NDArray[Any], boxes: NDArray[Any], /) -> None: ...
 def count_bricks(volume: Handle, /) -> tuple[int, int]: ...
+def footprint(
+    view: NDArray[Any],
+    to_world: NDArray[Any],
+    low: tuple[float, ...],
+    high: tuple[float, ...],
+    size: tuple[int, int],
+    /,
+) -> tuple[int, int, int, int]: ...
 def create_transfer(
     volume: Handle,
     points: NDArray[Any],

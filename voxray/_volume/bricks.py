@@ -9,7 +9,7 @@ from .._devices import Device, Team
 from .source import MAX_SIDE, Triple
 
 _CELL = 4
-_BLOCK = 16  # A brick is whole blocks.
+BLOCK = 16  # A brick is whole blocks.
 _MOST_BRICK_VOXELS = 2**31 - 1
 # Smaller bricks are more often empty or hidden. Chunked sources get larger ones, since every brick's halo
 # makes them decode a layer of chunks twice.
@@ -22,6 +22,10 @@ class Plan(NamedTuple):
     shift: Triple
     budget: int  # 0 for a resident volume.
     shared_budget: int
+    window: tuple[Triple, Triple] = (
+        (0, 0, 0),
+        (0, 0, 0),
+    )  # The first cell and the end of the only part held.
 
 
 def default_budget(device: Device) -> int:
@@ -30,8 +34,8 @@ def default_budget(device: Device) -> int:
 
 
 def _shift(side: int) -> int:
-    """Moving borders past the chunks' own keeps a brick's halo from reaching a layer of chunks on both sides."""
-    return _BLOCK if side >= 4 * _BLOCK else 0
+    """Borders past the chunks' own keep a brick's halo from reaching a layer of chunks on both sides."""
+    return BLOCK if side >= 4 * BLOCK else 0
 
 
 def _held_voxels(sides: list[int], shape: Triple) -> int:
@@ -44,21 +48,21 @@ def _held_voxels(sides: list[int], shape: Triple) -> int:
 
 def _fit_sides(shape: Triple, chunks: Triple, voxels: int) -> list[int]:
     """Splits the longest side, along chunk borders for as long as there are any, until a brick fits."""
-    units = [-(-chunk // _BLOCK) * _BLOCK for chunk in chunks]
+    units = [-(-chunk // BLOCK) * BLOCK for chunk in chunks]
     counts = [1, 1, 1]
     while True:
         sides = [
             -(-length // (count * unit)) * unit
             for length, count, unit in zip(shape, counts, units, strict=True)
         ]
-        if _held_voxels(sides, shape) <= voxels or max(sides) <= _BLOCK:
+        if _held_voxels(sides, shape) <= voxels or max(sides) <= BLOCK:
             return sides
         divisible = [axis for axis in range(3) if sides[axis] > units[axis]]
         if divisible:
             counts[max(divisible, key=sides.__getitem__)] += 1
         else:
             longest = sides.index(max(sides))
-            units[longest] = -(-units[longest] // (2 * _BLOCK)) * _BLOCK
+            units[longest] = -(-units[longest] // (2 * BLOCK)) * BLOCK
 
 
 def plan(
@@ -89,3 +93,14 @@ def plan(
         budget,
         shared if budget else 0,
     )
+
+
+def window_plan(first: Triple, end: Triple) -> Plan:
+    """For the part between two voxels, each a multiple of `BLOCK`."""
+    window = tuple(voxel // _CELL for voxel in first), tuple(voxel // _CELL for voxel in end)
+    return Plan((256,) * 3, (0, 0, 0), 2**60, 0, window)
+
+
+def window_voxels(first: Triple, end: Triple, shape: Triple) -> tuple[Triple, Triple]:
+    """The box that the core reads for a window, with its halo."""
+    return tuple(max(voxel - 2, 0) for voxel in first), tuple(map(min, (voxel + 1 for voxel in end), shape))

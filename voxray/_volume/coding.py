@@ -47,6 +47,17 @@ class Coding(NamedTuple):
             values[start : start + step] = part
         return values
 
+    def raw(self, stored: NDArray[Any]) -> NDArray[Any]:
+        """The array's own numbers, before any rescaling. `stored` may be overwritten."""
+        dtype = np.dtype(f"{self.kind}{self.itemsize}")
+        if self.itemsize > 2:
+            unscaled = self._replace(offset=self.subtract, scale=1 / self.multiply)
+            return unscaled.decode(stored, dtype)
+        if self.kind == "f":
+            return -stored if self.negate else stored
+        zero = stored.dtype.type(self.zero)  # Wrapping around gives the signed types' bits.
+        return np.asarray(zero - stored if self.negate else stored - zero).view(dtype)
+
 
 def _typical_magnitude(sample: NDArray[np.float64], largest: Callable[[], float]) -> float:
     """Ignores a few outliers, as fill values are."""

@@ -134,6 +134,9 @@ class Labels:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self._labels_of(self._volume.__array__(None, copy)), dtype)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_transfers": {}}
+
     def __repr__(self) -> str:
         return f"<Labels: {self.shape}, on {self._volume.device.name}>"
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _checks
+from . import references
 
 MAX_SIDE = 2**17
 Triple = tuple[int, ...]
@@ -69,6 +70,9 @@ class Source:
             abs(stride) * (length > 1) or np.inf for stride, length in zip(strides, self.shape, strict=True)
         ]
         self.order: Triple = tuple(sorted(range(3), key=slowness.__getitem__, reverse=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (references.portable(self.data),)
 
     @property
     def is_in_memory(self) -> bool:
@@ -131,6 +135,10 @@ class Source:
             windows = np.lib.stride_tricks.sliding_window_view(block, shape)
             result[members] = windows[tuple((corners[members] - first).T)]
         return result
+
+
+def _restore(data: Any) -> Source:
+    return Source(references.arrived(data))
 
 
 @functools.lru_cache(maxsize=16)

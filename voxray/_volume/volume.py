@@ -23,6 +23,7 @@ _UNIT_AFFINE = np.array([[0.0, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1
 _UNIT_AFFINE.flags.writeable = False
 _BOXES_FOR_CODING = 64
 _REMEMBERED = 16
+_SLAB_VOXELS = 2**24
 
 
 def place(spacing: ArrayLike | None, affine: ArrayLike | None) -> NDArray[np.float64]:
@@ -54,6 +55,20 @@ def box_corners(shape: Triple, affine: NDArray[np.float64]) -> NDArray[np.float6
     return np.asarray(indices @ affine[:3, :3].T + affine[:3, 3], np.float64)
 
 
+def choose_coding(source: Source, rescale: tuple[float, float]) -> coding.Coding:
+    def sample() -> NDArray[Any]:
+        corners, shape = sample_boxes(source.shape)
+        return source.boxes(corners[:_BOXES_FOR_CODING], shape)
+
+    return coding.choose(source.dtype, rescale, sample, source.largest_magnitude)
+
+
+def value_dtype(raw: np.dtype[Any], rescale: tuple[float, float]) -> np.dtype[Any]:
+    if rescale == _NO_RESCALE:
+        return raw.newbyteorder("=")
+    return np.dtype(np.float64 if raw.itemsize > 4 else np.float32)
+
+
 class Contents:
     """One set of values on the devices, with all that is derived from it. It never changes."""
 
@@ -62,12 +77,14 @@ class Contents:
     ) -> None:
         self.handle, self.coding, self.dtype, self.shape, self.order = handle, code, dtype, shape, order
         self.source: Source | None = None  # Kept only while streamed.
+        self.lender: Source | None = None  # A borrowed array, which further devices read if they get work.
         self.rescale = _NO_RESCALE
         self._remembered: dict[Hashable, Any] = {}
 
     @property
     def read(self) -> Callable[[Triple, Triple], NDArray[Any]] | None:
-        return self.source.read if self.source else None
+        source = self.source or self.lender
+        return source.read if source else None
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """Keeps the few results that were asked for last."""
@@ -84,10 +101,26 @@ class Contents:
             if self.rescale == _NO_RESCALE:
                 return raw.astype(self.dtype)
             return (raw.astype(np.float64) * self.rescale[0] + self.rescale[1]).astype(self.dtype)
-        stored = np.empty((len(corners), *(shape[axis] for axis in self.order)), self.coding.stored_dtype)
-        _core.read_volume(self.handle, np.ascontiguousarray(corners[:, self.order[::-1]]), stored)
+        stored = self._stored(corners, shape)
         values = self.coding.decode(stored.reshape(-1, *stored.shape[2:]), self.dtype).reshape(stored.shape)
         return values.transpose(0, *(1 + self.order.index(axis) for axis in range(3)))
+
+    def _stored(self, corners: NDArray[np.int32], shape: Triple) -> NDArray[Any]:
+        stored = np.empty((len(corners), *(shape[axis] for axis in self.order)), self.coding.stored_dtype)
+        _core.read_volume(self.handle, np.ascontiguousarray(corners[:, self.order[::-1]]), stored)
+        return stored
+
+    def raw(self) -> NDArray[Any]:
+        """A resident volume's numbers before any rescaling, in the device's axis order."""
+        depth, *plane = (self.shape[axis] for axis in self.order)
+        step, slabs = max(1, _SLAB_VOXELS // math.prod(plane)), None
+        for start in range(0, depth, step):
+            corner = np.eye(3, dtype=np.int32)[None, self.order[0]] * start
+            shape = tuple(min(step, depth - start) if a == self.order[0] else self.shape[a] for a in range(3))
+            slab = self.coding.raw(self._stored(corner, shape)[0])
+            slabs = np.empty((depth, *plane), slab.dtype) if slabs is None else slabs
+            slabs[start : start + step] = slab
+        return np.asarray(slabs)
 
     @functools.cached_property
     def stored_range(self) -> tuple[float, float]:
@@ -122,7 +155,8 @@ class Volume:
             affine = image.affine if affine is None and spacing is None else affine
         source = Source(data)
         self._begin(place(spacing, affine), _devices.team(device), memory, units, name)
-        self._contents = self._upload(source, _check_rescale(rescale), borrowed=False, freed=0)
+        self._rescale = check_rescale(rescale)
+        self._contents = self._upload(source, self._rescale, borrowed=False, freed=0)
 
     def _begin(
         self,
@@ -135,6 +169,7 @@ class Volume:
         self._affine, self._team = affine, team
         self._memory = None if memory is None else int(_checks.number("memory", memory, low=1))
         self.units, self.name = units, name
+        self._rescale = _NO_RESCALE
 
     @classmethod
     def _borrow(cls, data: Any, team: Team, argument: str) -> Volume:
@@ -157,6 +192,27 @@ class Volume:
         volume._contents = Contents(handle, code, np.dtype(np.float32), tuple(shape), (0, 1, 2))
         return volume
 
+    @classmethod
+    def _window(
+        cls,
+        source: Source,
+        first: Triple,
+        end: Triple,
+        code: coding.Coding,
+        affine: NDArray[np.float64],
+        team: Team,
+    ) -> Volume:
+        """Holds and draws one part of `source` alone, with the steps that the whole would take there."""
+        volume = cls.__new__(cls)
+        volume._begin(affine, team, None, None, None)
+        plan = bricks.window_plan(source.in_device_order(first), source.in_device_order(end))
+        handle = volume._create(
+            source.in_device_order(source.shape), source.order, code, plan, MAX_SIDE, None
+        )
+        volume._contents = Contents(handle, code, source.dtype, source.shape, source.order)
+        volume._contents.source = source
+        return volume
+
     def _create(
         self,
         shape: Triple,
@@ -165,6 +221,7 @@ class Volume:
         plan: bricks.Plan,
         slab_depth: int,
         contents: Any,
+        lazily: bool = False,
     ) -> _core.Handle:
         to_world = self._affine[:3].take((order[2], order[1], order[0], 3), axis=1)
         team = _devices.indices(self._team)
@@ -178,24 +235,22 @@ class Volume:
             slab_depth,
             plan.budget,
             plan.shared_budget,
+            *plan.window,
             contents,
+            lazily,
         )
 
     def _upload(
         self, source: Source, rescale: tuple[float, float], *, borrowed: bool, freed: int
     ) -> Contents:
-        def sample() -> NDArray[Any]:
-            corners, shape = sample_boxes(source.shape)
-            return source.boxes(corners[:_BOXES_FOR_CODING], shape)
-
-        code = coding.choose(source.dtype, rescale, sample, source.largest_magnitude)
+        code = choose_coding(source, rescale)
         shape = source.in_device_order(source.shape)
         chunks = source.chunks and source.in_device_order(source.chunks)
         itemsize = min(source.dtype.itemsize, 4)
         plan = bricks.plan(shape, itemsize, chunks, self._team, self._memory, freed)
         try:
             slab_depth = MAX_SIDE if plan.budget else source.slab_depth
-            handle = self._create(shape, source.order, code, plan, slab_depth, source.read)
+            handle = self._create(shape, source.order, code, plan, slab_depth, source.read, borrowed)
         except MemoryError:
             if plan.budget:
                 raise
@@ -203,25 +258,43 @@ class Volume:
             plan = bricks.plan(shape, itemsize, chunks, self._team, math.prod(shape) * itemsize // 4 + 1, 0)
             handle = self._create(shape, source.order, code, plan, MAX_SIDE, source.read)
 
-        dtype = source.dtype.newbyteorder("=")
-        if rescale != _NO_RESCALE:
-            dtype = np.dtype(np.float64 if dtype.itemsize > 4 else np.float32)
-        contents = Contents(handle, code, dtype, source.shape, source.order)
+        contents = Contents(handle, code, value_dtype(source.dtype, rescale), source.shape, source.order)
         contents.rescale = rescale
         if plan.budget:
             # An array in memory promises to keep its values, unless the user asked to stream it.
             needs_copy = source.is_in_memory and not borrowed and self._memory is None
             contents.source = Source(source.data.copy(order="K")) if needs_copy else source
+        elif borrowed and len(self._team) > 1:
+            contents.lender = source
         return contents
 
     def update(self, data: Any) -> None:
-        """Shows new values on the same grid. Their dtype may differ; `rescale` applies to them too."""
-        source = Source(data)
+        """Shows new values on the same grid. Their dtype may differ.
+
+        `rescale` applies to a plain array too. A `Volume`, or another library's image, brings its own.
+        """
+        image = None if isinstance(data, np.ndarray) else foreign.unwrap(data)
+        source = Source(image.data if image else data)
         if source.shape != self.shape:
             raise ValueError(f"data must have the volume's shape {self.shape}, got {source.shape}")
         old = self._contents
+        is_placed = image is not None and image.affine is not None
+        rescale = check_rescale(image.rescale) if image and is_placed else self._rescale
         freed = 0 if old.source else math.prod(old.shape) * old.coding.stored_dtype.itemsize * 5 // 4
-        self._contents = self._upload(source, old.rescale, borrowed=False, freed=freed)
+        self._contents = self._upload(source, rescale, borrowed=False, freed=freed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        contents = self._contents
+        voxels = contents.source or contents.raw()
+        return self.__dict__ | {"_contents": (voxels, contents.order, contents.rescale)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        voxels, order, rescale = state["_contents"]
+        self._affine.flags.writeable = False
+        self._team = _devices.team(self._team)
+        source = voxels if isinstance(voxels, Source) else Source(voxels.transpose(np.argsort(order)))
+        self._contents = self._upload(source, rescale, borrowed=False, freed=0)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -298,12 +371,14 @@ class Volume:
         if copy is False:
             raise ValueError("a Volume's values are on its device, so reading them makes a copy")
         contents = self._contents
-        values = np.empty(self.shape, contents.dtype) if math.prod(self.shape) > 2**24 else None
+        values = np.empty(self.shape, contents.dtype) if math.prod(self.shape) > _SLAB_VOXELS else None
         if values is None:
             return np.asarray(contents.boxes(np.zeros((1, 3), np.int32), self.shape)[0], dtype)
         axis = contents.order[0]
         step = (
-            contents.source.slab_depth if contents.source else max(1, 2**24 * self.shape[axis] // values.size)
+            contents.source.slab_depth
+            if contents.source
+            else max(1, _SLAB_VOXELS * self.shape[axis] // values.size)
         )
         for start in range(0, self.shape[axis], step):
             part = values[(slice(None),) * axis + (slice(start, start + step),)]
@@ -316,7 +391,7 @@ class Volume:
         return f"<Volume{f' {self.name!r}' if self.name else ''}: {self.shape} {self.dtype}, {size}, {where}>"
 
 
-def _check_rescale(rescale: object) -> tuple[float, float]:
+def check_rescale(rescale: object) -> tuple[float, float]:
     if rescale is None:
         return _NO_RESCALE
     slope, intercept = _checks.finite_array("rescale", rescale, (2,)).tolist()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from .. import _checks, _devices, _files
 from .._render.scene import _CHANNEL_COLORS, Layer
 from .._transfer import TransferFunction
 from .._transfer.auto import look_of
-from .._volume import Labels, Volume
+from .._volume import Labels, Volume, references
 from .._volume.foreign import Unwrapped
 from .._volume.volume import place
 from . import arrays, formats, lazy
@@ -37,6 +39,11 @@ def _request(options: Options) -> Request:
     return Request(resolution, options.get("series"), options.get("key"), *raw, options.get("axes"))
 
 
+def _reopen(path: Path, request: Request, time: int, channel: int | str | None) -> Any:
+    stack = formats.open_stack(path, request)[1]
+    return stack.voxels(time, stack.find_channel(channel))
+
+
 class File:
     """A file whose header has been read. Its volumes are read one by one."""
 
@@ -55,6 +62,7 @@ class File:
         self._memory = None if memory is None else _checks.number("memory", memory, low=1)
         self._device = options.get("device")
         self.format, self.stack = formats.open_stack(self.path, request)
+        self._reopen = functools.partial(_reopen, self.path.absolute(), request)
         self.affine = self.stack.volume_affine
         if own_place is not None:
             self.stack.unit = None
@@ -73,6 +81,8 @@ class File:
         # Choosing defaults samples all over a volume, which would decode much of it twice.
         if isinstance(stack.data, lazy.Compressed) or self._is_small(data):
             data = data[:, :, :]
+        if not self._is_small(data) and not references.recipe_of(data):
+            data = references.Reference(data, functools.partial(self._reopen, time, channel))
         return Unwrapped(data, self.affine, stack.rescale, stack.units)
 
     def _check(self, time: int, channel: int | str | None) -> dict[str, Any]:
