@@ -53,7 +53,7 @@ def test_opacity_one_is_opaque_in_any_thickness():
 def test_meets_the_quality_bar(opacity, light):
     volume = vr.Volume(blobs(), affine=OBLIQUE)
     camera, (lighting, bar) = vr.Camera.orbit(volume, 50, 25), LIGHTS[light]
-    expected = twin(volume, opacity, camera, 32, lighting)
+    expected = twin(volume, opacity, camera, 32, lighting, steps=16 if len(opacity) == 2 else 48)
     assert psnr(rgba(volume, transfer(opacity), camera=camera, size=32, lighting=lighting), expected) > bar
 
 
@@ -138,7 +138,7 @@ def test_a_plane_one_voxel_thick_is_never_stepped_over(axis, opacity):
     data[(slice(None),) * axis + (17,)] = 1
     volume = vr.Volume(data)
     camera = vr.Camera((90, 70, 80), (19, 19, 19), fov=8)
-    expected = twin(volume, opacity, camera, 16)[..., 3]
+    expected = twin(volume, opacity, camera, 16, steps=100)[..., 3]
     np.testing.assert_allclose(
         rgba(volume, transfer(opacity), camera=camera, size=16)[..., 3], expected, rtol=0.15
     )
@@ -166,9 +166,9 @@ def test_odd_shapes_are_drawn_at_full_resolution(shape):
 def test_odd_picture_sizes(size):
     volume = vr.Volume(blobs((12, 12, 12)))
     camera = vr.Camera((40, 9, 12), (5.5, 5.5, 5.5), fov=12)
-    picture = rgba(volume, transfer(), camera=camera, size=size)
+    picture = rgba(volume, transfer(), camera=camera, size=size, step=0.25)
     assert picture.shape == (size[1], size[0], 4)
-    assert psnr(picture, twin(volume, FOG, camera, size)) > 40
+    assert psnr(picture, twin(volume, FOG, camera, size)) > 55
 
 
 @pytest.mark.parametrize("lens", [{"fov": 100}, {"height": 20}])

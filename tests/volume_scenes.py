@@ -35,11 +35,11 @@ def rgba(scene, tf=None, **options):
     return reference.premultiplied(vr.render(scene, tf, background=None, dtype=np.float32, **options))
 
 
-def twin(volume, opacity, camera, size=40, lighting=None, clip=(), **options):
+def twin(volume, opacity, camera, size=40, lighting=None, clip=(), steps=16, **options):
     medium = reference.Medium(
         np.asarray(volume), volume.affine, options.pop("color", COLOR), opacity, **options
     )
-    return reference.integrate([medium], *camera.rays(size), min(volume.spacing) / 16, lighting, clip)
+    return reference.integrate([medium], *camera.rays(size), min(volume.spacing) / steps, lighting, clip)
 
 
 def from_below(shape, spacing=(1, 1, 1)):

@@ -13,11 +13,15 @@
 #define DENSITY_WEIGHT 2.2f
 #define BEND_WEIGHT 0.02f
 #define SHADING_WEIGHT 0.45f
+#define CROSSING_WEIGHT 60.0f
 /* The ends of a step miss more of a curve than its middle does. */
 #define TWO_ENDS_PENALTY 4.0f
 /* Above these rates, the next kind of cell is as good with fewer steps. */
 #define FASTEST_GENTLE_RATE 2.5f
 #define FASTEST_EXACT_RATE 0.8f
+#define FASTEST_ROUGH_RATE 1.5f
+#define TABLE_ERROR 0.01f    /* How far the function may bend within one bin. */
+#define FAINTEST_EDGE 0.004f /* In extinction for each voxel. */
 /* Features under this share of a cell's range are too narrow for midpoints. */
 #define NARROWEST_FEATURE (1.0f / 32)
 
@@ -54,7 +58,7 @@ INLINE vint encode(vint kind, vfloat rate)
 }
 
 INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options options, vfloat lowest,
-                            vfloat highest, vfloat roughness)
+                            vfloat highest, vfloat roughness, vmask is_terraced)
 {
     const totals low = totals_at(function, few, lowest), high = totals_at(function, few, highest);
     const vmask active = (high.shown_through > low.shown_before) & (lowest <= highest);
@@ -69,7 +73,7 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     const vfloat curved =
         rough * (CURVATURE_WEIGHT * variation * (rough + 0.15f) + DENSITY_WEIGHT * swing * swing);
     const vfloat midpoint_rate = rate_for(curved + BEND_WEIGHT * bend * (1.0f + swing) + shading);
-    const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + shading);
+    const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + CROSSING_WEIGHT * swing * rough + shading);
     /* One colour is taken for each step, so it must not pass many. */
     const vfloat hue_rate = 0.7f * (high.hue - low.hue) * (0.25f + rough);
     /* A ridge one voxel thick has a roughness of its whole height, noise has 0.7 of its range, and an edge
@@ -77,17 +81,25 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     const vmask ridge = (rough > 0.85f) & (high.swing - low.swing > 0.5f * peak);
 
     /* Between voxel-centre planes the field is nearly linear, however steep the transfer function is. */
-    vint code = encode(VX_CELL_ROUGH, vmax(vmin(0.45f * exact_rate, options.lit ? 1.5f : 1.25f), hue_rate));
-    code = (exact_rate <= FASTEST_EXACT_RATE) & !ridge ? encode(VX_CELL_EXACT, vmax(exact_rate, hue_rate))
-                                                       : code;
+    const vint rough_code =
+        encode(VX_CELL_ROUGH, vmax(vmin(0.45f * exact_rate, FASTEST_ROUGH_RATE), hue_rate));
+    vint code = (exact_rate <= FASTEST_EXACT_RATE) & !ridge
+                    ? encode(VX_CELL_EXACT, vmax(exact_rate, hue_rate))
+                    : rough_code;
     /* A cell within one bin of the table would keep that bin's rounding all along a ray. */
     const vmask table_serves = (range * function->shape.table_scale >= 1.0f) &
+                               (high.bend - low.bend < TABLE_ERROR * function->shape.table_scale) &
                                (midpoint_rate <= FASTEST_GENTLE_RATE) &
                                (NARROWEST_FEATURE * bend < variation + 1e-3f);
     code = table_serves ? encode(VX_CELL_GENTLE, vmax(midpoint_rate, ridge ? (vfloat)1.0f : (vfloat)0.0f))
                         : code;
+    /* Across a flat face all rays err alike, in bands that the eye picks out. Ending steps at the kinks is
+     * exact. */
+    const vmask shows_bands = is_terraced & (rough > 0.3f) & (swing > FAINTEST_EDGE);
+    code = shows_bands ? rough_code : code;
     if (options.interpolation == VX_CUBIC)
-        code = (code & VX_CELL_RATE) < 24 ? code + 4 : code;
+        code = encode(code & VX_CELL_KIND,
+                      VX_RATE_OF(code, as_vfloat) * (code >= VX_CELL_EXACT ? (vfloat)4.0f : (vfloat)1.5f));
     if (options.interpolation == VX_NEAREST)
         code = encode(VX_CELL_CUBES, options.lit ? vmax(rate_for(shading), 1.0f) : (vfloat)0.0f);
     else
@@ -116,6 +128,8 @@ __kernel void classify_cells(__global const uchar *restrict statistics, vx_brick
         vfloat lowest = load_statistics(statistics, shape.type, index + LOWEST * shape.cell_plane);
         vfloat highest = load_statistics(statistics, shape.type, index + HIGHEST * shape.cell_plane);
         vfloat roughness = load_statistics(statistics, shape.type, index + ROUGHNESS * shape.cell_plane);
+        const vmask is_terraced =
+            ((MAY_HAVE_HOLES(shape.type) ? as_vint(roughness) : to_vint(roughness)) & 1) != 0;
         if (options.interpolation == VX_CUBIC) {
             const vfloat overshoot =
                 lowest <= highest ? VX_CUBIC_OVERSHOOT * (highest - lowest) : (vfloat)0.0f;
@@ -130,8 +144,8 @@ __kernel void classify_cells(__global const uchar *restrict statistics, vx_brick
             code = shown ? (vint)VX_CELL_ROUGH : code;
         else if (vany(real & shown))
             code = HAS_FEW_PIECES(&function)
-                       ? choose_sampling(&function, true, options, lowest, highest, roughness)
-                       : choose_sampling(&function, false, options, lowest, highest, roughness);
+                       ? choose_sampling(&function, true, options, lowest, highest, roughness, is_terraced)
+                       : choose_sampling(&function, false, options, lowest, highest, roughness, is_terraced);
         store_lanes(WIDE(convert_uchar)(real ? code : (vint)VX_MAX_DISTANCE), map + index);
     }
 }

@@ -31,6 +31,19 @@ INLINE vfloat end_of_stretch(const walk *way, spot here, vint code, vint beyond)
     return exit_time(way, here, as_vint((vuint)bits_by_kind >> as_vuint((code >> 5) * 5)) & 31, beyond, 0);
 }
 
+/* The borders of a layer's bricks reach out beyond it and end other layers' steps. So must any plane that
+ * could be one. */
+INLINE vfloat next_block_plane(PASS_SPACE const vx_layer *layer, const walk *way, spot here, vfloat t)
+{
+    vfloat next = VX_FAR;
+    FOR_AXES (i) {
+        const vfloat time =
+            plane_time(way, i, to_vfloat((iclamp(here.v[i], 0, span_of(layer, i) - 1) | BLOCK_BITS) + 1));
+        next = time > t ? vmin(time, next) : next;
+    }
+    return next;
+}
+
 INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const uchar *map, const walk *way,
                            vfloat t, stretch *ahead)
 {
@@ -52,9 +65,12 @@ INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const ucha
                 past = (t >= way->inside.exit) | (way->inside.enter >= way->inside.exit);
     const vfloat border = past ? (vfloat)VX_FAR : before ? way->inside.enter : way->inside.exit;
     /* An empty layer ends others' stretches at its own cell: a longer reach would depend on its bricks. */
-    const vfloat end = end_of_stretch(way, here, code, 0), reach = exit_time(way, here, CELL_BITS, beyond, 0);
+    vfloat end = end_of_stretch(way, here, code, 0);
+    const vfloat reach = exit_time(way, here, CELL_BITS, beyond, 0);
     cell.active &= !(before | past);
-    ahead->end = vmin(before | past ? border : vmin(end, border), ahead->end);
+    if (vany(before | past))
+        end = before | past ? next_block_plane(layer, way, here, t) : end;
+    ahead->end = vmin(vmin(end, border), ahead->end);
     ahead->reach = vmin(before | past ? border : vmin(reach, border), ahead->reach);
     ahead->rate = cell.active ? vmax(rate, ahead->rate) : ahead->rate;
     ahead->active |= cell.active;

@@ -36,6 +36,12 @@ INLINE void narrow(interval *span, const walk *way, int axis, vmask falls, float
     span->exit = vmin(plane_time(way, axis, falls ? (vfloat)(span_end - low) : (vfloat)high), span->exit);
 }
 
+/* A power of two past the last half voxel, about which an axis is mirrored. */
+INLINE int span_of(PASS_SPACE const vx_layer *layer, int axis)
+{
+    return max(BLOCK_BITS + 1, 1 << (32 - clz(2 * layer->size[axis] + 1)));
+}
+
 INLINE walk begin_walk(PASS_SPACE const vx_layer *layer, const packet *rays)
 {
     walk way = {.origin = TRANSFORM_POINT(layer->to_index, rays->origin),
@@ -44,8 +50,7 @@ INLINE walk begin_walk(PASS_SPACE const vx_layer *layer, const packet *rays)
                 .region = {-VX_FAR, VX_FAR}};
     way.speed = vsqrt(dot3(way.direction, way.direction));
     FOR_AXES (i) {
-        const int span_end =
-            max(32, 1 << (32 - clz(2 * layer->size[i] + 1))); /* A power of two past the end. */
+        const int span_end = span_of(layer, i);
         const vfloat rate = 2.0f * vabs(way.direction.v[i]);
         const vmask level = rate < 1e-6f * way.speed, falls = (way.direction.v[i] < 0.0f) & !level;
         vfloat halves = 2.0f * (way.origin.v[i] + 1.0f);
