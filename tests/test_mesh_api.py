@@ -144,11 +144,11 @@ def test_a_mesh_keeps_its_values_through_edits_and_failed_updates():
         mesh.update(VERTICES[:7])
     with pytest.raises(ValueError, match="vertex 2"):
         mesh.update(changed(VERTICES, 2, np.nan))
-    assert (mesh.cast((0, 0, 0), (1, 0, 0)).t, mesh._version) == (1, 0)
+    assert mesh.cast((0, 0, 0), (1, 0, 0)).t == 1
     assert_array_equal(mesh.vertices[mesh.faces], VERTICES[FACES])
 
     mesh.update(VERTICES * 2 + 1e6)
-    assert (mesh.cast((1e6, 1e6, 1e6), (1, 0, 0)).t, mesh._version) == (2, 1)
+    assert mesh.cast((1e6, 1e6, 1e6), (1, 0, 0)).t == 2
     assert_array_equal(mesh.bounds, [[1e6 - 2] * 3, [1e6 + 2] * 3])
 
 
@@ -174,7 +174,6 @@ def test_threads_see_one_version_or_another(box):
 
     with ThreadPoolExecutor(8) as pool:
         assert all(seen in ({1}, {2}) for seen in pool.map(work, range(32)))
-    assert box._version == 32
 
 
 def test_device_memory_is_given_back(device):

@@ -48,7 +48,7 @@ def test_walks_match_the_twin(each_path):
 
 def test_the_stream_goes_on_past_32_bits():
     cloud = walked(20)
-    cloud._place(cloud.positions, 2**32 - 2, 0)
+    cloud._place(cloud.positions, 2**32 - 2)
     cloud.walk(4)
     np.testing.assert_allclose(
         cloud.positions, twin.walk(20, cloud._key, range(2**32 - 2, 2**32 + 2)), atol=5e-6
@@ -95,19 +95,6 @@ def test_a_pickle_continues_the_stream():
         each.walk(2)
         np.testing.assert_array_equal(each.positions, walked(50, 5).positions)
         assert each.radius[7] == 7 and each.color.tolist() == [1, 0, 0]
-
-
-def test_the_version_counts_changes():
-    cloud = walked(5)
-    versions = [cloud._version]
-    for change in (
-        lambda: cloud.walk(1),
-        lambda: cloud.move((0, 0, 1)),
-        lambda: setattr(cloud, "positions", np.ones((5, 3))),
-    ):
-        change()
-        versions.append(cloud._version)
-    assert versions == [0, 1, 2, 3] and (cloud.positions == 1).all()
 
 
 def test_no_particles():

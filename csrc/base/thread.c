@@ -161,3 +161,13 @@ void vx_run_threads(unsigned count, void (*work)(void *, unsigned), void *contex
             work(context, i);
     }
 }
+
+uint64_t vx_next_serial(void)
+{
+    static vx_mutex lock = VX_MUTEX_INIT;
+    static uint64_t last;
+    vx_lock(&lock);
+    const uint64_t serial = ++last;
+    vx_unlock(&lock);
+    return serial;
+}

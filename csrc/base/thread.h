@@ -38,5 +38,7 @@ long vx_process_id(void);
 uintptr_t vx_thread_id(void);
 /* Monotonic and above zero. */
 double vx_seconds(void);
+/* Above zero, and never the same twice in a process. */
+uint64_t vx_next_serial(void);
 
 #endif

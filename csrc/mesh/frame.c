@@ -13,7 +13,7 @@ enum { SPAN_EXPONENT = 16, LARGEST_EXPONENT = 110 };
 
 /* The centre lies between the origin and the mesh, on a coarse lattice. Subtracting it is then exact for
  * float32 vertices, and a mesh around the origin stays where it is. */
-static void choose_centre(vx_frame *frame)
+static void choose_centre(vx_mesh_frame *frame)
 {
     double span = 0;
     for (int axis = 0; axis < 3; axis++)
@@ -34,7 +34,7 @@ static void widen(double *low, double *high, double value)
     *high = VX_MAX(value, *high);
 }
 
-vx_status vx_frame_around(const vx_floats *vertices, const bool *used, vx_frame *frame, vx_error *error)
+vx_status vx_frame_around(const vx_floats *vertices, const bool *used, vx_mesh_frame *frame, vx_error *error)
 {
     double low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
     for (size_t i = 0; i < vertices->count; i++) {
@@ -49,7 +49,7 @@ vx_status vx_frame_around(const vx_floats *vertices, const bool *used, vx_frame 
                 widen(&low[axis], &high[axis], value);
         }
     }
-    *frame = (vx_frame){0};
+    *frame = (vx_mesh_frame){0};
     if (low[0] <= high[0]) {
         memcpy(frame->low, low, sizeof low);
         memcpy(frame->high, high, sizeof high);
@@ -58,7 +58,7 @@ vx_status vx_frame_around(const vx_floats *vertices, const bool *used, vx_frame 
     return VX_OK;
 }
 
-static void bound_instance(const vx_frame *mesh, const double *matrix, double *low, double *high)
+static void bound_instance(const vx_mesh_frame *mesh, const double *matrix, double *low, double *high)
 {
     for (size_t row = 0; row < 3; row++) {
         low[row] = high[row] = matrix[4 * row + 3];
@@ -72,7 +72,7 @@ static void bound_instance(const vx_frame *mesh, const double *matrix, double *l
 }
 
 /* False where the matrix flattens the mesh. */
-static bool describe_instance(const vx_frame *mesh, const vx_frame *scene, const double *matrix,
+static bool describe_instance(const vx_mesh_frame *mesh, const vx_mesh_frame *scene, const double *matrix,
                               vx_mesh_instance *instance)
 {
     const double scale = ldexp(1, scene->exponent), ratio = ldexp(1, scene->exponent - mesh->exponent);
@@ -118,10 +118,10 @@ static vx_status check_matrix(const double *matrix, size_t number, vx_error *err
     return VX_OK;
 }
 
-vx_status vx_frame_instances(const vx_frame *mesh, const double *matrices, size_t count, vx_frame *scene,
-                             vx_mesh_instance *instances, float *boxes, vx_error *error)
+vx_status vx_frame_instances(const vx_mesh_frame *mesh, const double *matrices, size_t count,
+                             vx_mesh_frame *scene, vx_mesh_instance *instances, float *boxes, vx_error *error)
 {
-    *scene = (vx_frame){0};
+    *scene = (vx_mesh_frame){0};
     double low[3], high[3];
     for (size_t i = 0; i < count; i++) {
         VX_CHECK(check_matrix(matrices + 16 * i, i, error));

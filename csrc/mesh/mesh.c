@@ -14,7 +14,7 @@ enum { WIDE_LEAF = 8, NARROW_LEAF = 3, CHILDREN_PER_SLICE = 1 << 16 };
 /* What all parts are made from. */
 typedef struct {
     const vx_mesh_source *source;
-    vx_frame frame; /* Of the vertices. */
+    vx_mesh_frame frame; /* Of the vertices. */
     vx_mesh_instance *instances;
     float *instance_boxes;
 } recipe;
@@ -35,7 +35,7 @@ vx_status vx_mesh_kernel(const vx_mesh_part *part, const char *source, const cha
                       error);
 }
 
-static vx_boxes boxes_in_frame(const vx_buffer *buffer, size_t count, const vx_frame *frame)
+vx_boxes vx_boxes_in_frame(const vx_buffer *buffer, size_t count, const vx_mesh_frame *frame)
 {
     vx_boxes boxes = {.buffer = buffer, .count = count};
     for (int axis = 0; axis < 3; axis++) {
@@ -68,7 +68,7 @@ static vx_status add_faces(const vx_mesh *mesh, const recipe *plan, const vx_mes
     const vx_arg bound_args[] = {VX_BUFFER(vertices), VX_BUFFER(part->faces), VX_VALUE(count),
                                  VX_BUFFER(boxes)};
     VX_TRY(vx_launch(bound, vx_tree_range(bound, count), bound_args, VX_LEN(bound_args), error));
-    const vx_boxes all = boxes_in_frame(&boxes, count, &plan->frame);
+    const vx_boxes all = vx_boxes_in_frame(&boxes, count, &plan->frame);
     VX_TRY(model ? vx_tree_refit(&model->tree, &boxes, &part->tree, error)
                  : vx_tree_build(&all, wide, wide ? WIDE_LEAF : NARROW_LEAF, &part->tree, error));
 
@@ -94,7 +94,7 @@ static vx_status add_instances(const vx_mesh *mesh, const recipe *plan, vx_devic
     VX_TRY(
         vx_buffer_upload(device, plan->instances, count * sizeof *plan->instances, &part->instances, error));
     VX_TRY(vx_buffer_upload(device, plan->instance_boxes, count * 6 * sizeof(float), &boxes, error));
-    const vx_boxes all = boxes_in_frame(&boxes, count, &mesh->frame);
+    const vx_boxes all = vx_boxes_in_frame(&boxes, count, &mesh->frame);
     VX_TRY(vx_tree_build(&all, part->tree.wide, 1, &part->instance_tree, error));
 done:
     vx_buffer_release(&boxes);

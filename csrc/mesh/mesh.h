@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     vx_team team;
-    vx_frame frame; /* Of the whole scene. */
+    vx_mesh_frame frame; /* Of the whole scene. */
     size_t vertex_count, face_count;
     bool closed; /* Every edge is in an even number of faces. */
     bool *used;  /* Whether each vertex is in a face. */
@@ -42,6 +42,9 @@ vx_status vx_mesh_create(const vx_team *team, const vx_mesh_source *source, vx_m
 /* A new mesh with the faces and the tree's shape of `model`; the source's faces are not read. */
 vx_status vx_mesh_refit(const vx_mesh *model, const vx_mesh_source *source, vx_mesh **mesh, vx_error *error);
 void vx_mesh_destroy(vx_mesh *mesh);
+
+/* Boxes in a frame's coordinates, which lie within its bounds. */
+vx_boxes vx_boxes_in_frame(const vx_buffer *buffer, size_t count, const vx_mesh_frame *frame);
 
 /* A kernel of `source`, which includes scene.h and needs no lanes of its own, built to suit `part`. */
 vx_status vx_mesh_kernel(const vx_mesh_part *part, const char *source, const char *name,

@@ -83,7 +83,6 @@ static vx_status commit(vx_particles *cloud, vx_buffer *next, vx_status status)
         cloud->resident = *next;
         *next = previous;
     }
-    cloud->changes += status == VX_OK;
     vx_buffer_release(next);
     return status;
 }
@@ -150,18 +149,4 @@ vx_status vx_particles_read(const vx_particles *cloud, float *positions, vx_erro
         return vx_buffer_read(&cloud->resident, 0, positions, bytes_of(cloud), error);
     memcpy(positions, cloud->host, bytes_of(cloud));
     return VX_OK;
-}
-
-vx_status vx_particles_positions(const vx_particles *cloud, vx_device *device, vx_buffer *scratch,
-                                 const vx_buffer **positions, vx_error *error)
-{
-    *scratch = (vx_buffer){0};
-    *positions = cloud->host ? scratch : &cloud->resident;
-    if (cloud->host)
-        return vx_buffer_input(device, cloud->host, bytes_of(cloud), scratch, error);
-    if (cloud->resident.device == device)
-        return VX_OK;
-    return VX_FAIL(error, VX_ERROR_VALUE,
-                   "the particles are on %s, and are needed on %s; make them with that device=",
-                   cloud->resident.device->info.name, device->info.name);
 }

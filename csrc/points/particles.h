@@ -14,7 +14,6 @@ typedef struct {
     vx_buffer resident;
     float *host, *spare;  /* A change writes to `spare`, and the two swap. */
     uint64_t steps_taken; /* The place in the stream of random steps. */
-    uint64_t changes;
 } vx_particles;
 
 vx_status vx_particles_create(const vx_team *team, const vx_strided *positions, vx_particles **particles,
@@ -26,12 +25,5 @@ vx_status vx_particles_move(vx_particles *particles, const vx_strided *steps, vx
 vx_status vx_particles_walk(vx_particles *particles, uint64_t key, uint64_t steps, float length,
                             vx_error *error);
 vx_status vx_particles_read(const vx_particles *particles, float *positions, vx_error *error);
-
-/* For other engines: points `positions` at `count` packed rows of three floats on `device`, valid until the
- * cloud changes. That is the cloud's own buffer where it lives there; else `scratch`, which is to be
- * released.
- */
-vx_status vx_particles_positions(const vx_particles *particles, vx_device *device, vx_buffer *scratch,
-                                 const vx_buffer **positions, vx_error *error);
 
 #endif

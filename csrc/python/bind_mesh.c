@@ -22,11 +22,18 @@ static bool to_rows(PyObject *array, const char *name, npy_intp width, vx_floats
     return data != NULL;
 }
 
-static bool to_source(PyObject *vertices, PyObject *instances, vx_mesh_source *source)
+bool vx_py_mesh_source(PyObject *vertices, PyObject *faces, PyObject *instances, vx_mesh_source *source)
 {
     *source = (vx_mesh_source){0};
     if (!to_rows(vertices, "vertices", 3, &source->vertices))
         return false;
+    if (faces) {
+        npy_intp rows[2] = {VX_PY_ANY, 3};
+        source->faces = vx_py_input(faces, "faces", NPY_INT32, 2, rows);
+        source->face_count = (size_t)rows[0];
+        if (!source->faces)
+            return false;
+    }
     if (instances == Py_None)
         return true;
     npy_intp shape[3] = {VX_PY_ANY, 4, 4};
@@ -38,7 +45,7 @@ static bool to_source(PyObject *vertices, PyObject *instances, vx_mesh_source *s
 /* The handle, the bounds and the centre. */
 static PyObject *describe_mesh(PyObject *module, vx_mesh *mesh)
 {
-    const vx_frame f = mesh->frame;
+    const vx_mesh_frame f = mesh->frame;
     return Py_BuildValue("N((ddd)(ddd))(ddd)", vx_py_handle_new(module, &vx_py_mesh_kind, mesh), f.low[0],
                          f.low[1], f.low[2], f.high[0], f.high[1], f.high[2], f.centre[0], f.centre[1],
                          f.centre[2]);
@@ -50,14 +57,11 @@ static PyObject *mesh_create(PyObject *module, PyObject *args)
     PyObject *vertices, *faces, *instances;
     vx_mesh_source source;
     if (!PyArg_ParseTuple(args, "O&OOO", vx_py_to_team, &team, &vertices, &faces, &instances) ||
-        !to_source(vertices, instances, &source))
+        !vx_py_mesh_source(vertices, faces, instances, &source))
         return NULL;
-    npy_intp shape[2] = {VX_PY_ANY, 3};
-    source.faces = vx_py_input(faces, "faces", NPY_INT32, 2, shape);
-    source.face_count = (size_t)shape[0];
     vx_mesh *mesh = NULL;
     vx_py_call call;
-    if (!source.faces || !VX_PY_RUN(&call, vx_mesh_create(&team, &source, &mesh, &call.error)))
+    if (!VX_PY_RUN(&call, vx_mesh_create(&team, &source, &mesh, &call.error)))
         return NULL;
     return describe_mesh(module, mesh);
 }
@@ -67,7 +71,7 @@ static PyObject *mesh_refit(PyObject *module, PyObject *args)
     PyObject *handle, *vertices, *instances;
     vx_mesh_source source;
     if (!PyArg_ParseTuple(args, "OOO", &handle, &vertices, &instances) ||
-        !to_source(vertices, instances, &source))
+        !vx_py_mesh_source(vertices, NULL, instances, &source))
         return NULL;
     const vx_mesh *model = vx_py_handle_get(module, handle, &vx_py_mesh_kind);
     vx_mesh *mesh = NULL;

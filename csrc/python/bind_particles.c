@@ -61,15 +61,14 @@ static PyObject *create_particles(PyObject *module, PyObject *args)
     vx_team team;
     PyObject *array;
     vx_strided positions;
-    unsigned long long steps_taken, changes;
+    unsigned long long steps_taken;
     vx_particles *cloud;
     vx_py_call call;
-    if (!PyArg_ParseTuple(args, "O&OKK", vx_py_to_team, &team, &array, &steps_taken, &changes) ||
+    if (!PyArg_ParseTuple(args, "O&OK", vx_py_to_team, &team, &array, &steps_taken) ||
         !vx_py_rows(array, "positions", 3, &positions) ||
         !VX_PY_RUN(&call, vx_particles_create(&team, &positions, &cloud, &call.error)))
         return NULL;
     cloud->steps_taken = steps_taken;
-    cloud->changes = changes;
     const unsigned home = cloud->team.devices[0]->index;
     return Py_BuildValue("NI", vx_py_handle_new(module, &vx_py_particles_kind, cloud), home);
 }
@@ -111,12 +110,12 @@ static PyObject *walk_particles(PyObject *module, PyObject *args)
     return Py_NewRef(Py_None);
 }
 
-static PyObject *particle_counters(PyObject *module, PyObject *handle)
+static PyObject *particle_steps(PyObject *module, PyObject *handle)
 {
     const vx_particles *cloud = vx_py_handle_get(module, handle, &vx_py_particles_kind);
     if (!cloud)
         return NULL;
-    return Py_BuildValue("KK", (unsigned long long)cloud->steps_taken, (unsigned long long)cloud->changes);
+    return PyLong_FromUnsignedLongLong(cloud->steps_taken);
 }
 
 static PyObject *particle_density(PyObject *module, PyObject *args)
@@ -142,7 +141,7 @@ PyMethodDef vx_py_particles_methods[] = {
     {"read_particles", read_particles, METH_O, "Give a copy of a cloud's positions."},
     {"move_particles", move_particles, METH_VARARGS, "Move each particle by its step."},
     {"walk_particles", walk_particles, METH_VARARGS, "Take the next steps of a key's stream."},
-    {"particle_counters", particle_counters, METH_O, "Give the random steps taken and the changes made."},
+    {"particle_steps", particle_steps, METH_O, "Give the random steps taken."},
     {"particle_density", particle_density, METH_VARARGS, "Give a buffer of counts; the grid is by x, y, z."},
     {NULL, NULL, 0, NULL},
 };

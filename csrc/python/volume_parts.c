@@ -1,5 +1,7 @@
 #include "python/volume_parts.h"
 
+#include "python/bind_mesh.h"
+
 #include <string.h>
 
 vx_status vx_py_failure_keep(vx_py_failure *failure, vx_error *error)
@@ -88,6 +90,23 @@ static bool parse_layer(PyObject *module, PyObject *item, unsigned index, vx_py_
     return layer->transfer || transfer == Py_None;
 }
 
+static bool parse_surface(PyObject *module, PyObject *item, vx_scene_surface *surface)
+{
+    PyObject *drawable, *mesh;
+    float *color = surface->color;
+    if (!PyTuple_Check(item)) {
+        PyErr_SetString(PyExc_TypeError, "a surface must be a tuple");
+        return false;
+    }
+    if (!PyArg_ParseTuple(item, "OO(fff)f", &drawable, &mesh, color, color + 1, color + 2, &surface->opacity))
+        return false;
+    surface->drawable = vx_py_handle_get(module, drawable, &vx_py_drawable_kind);
+    if (!surface->drawable)
+        return false;
+    surface->mesh = mesh == Py_None ? NULL : vx_py_handle_get(module, mesh, &vx_py_mesh_kind);
+    return surface->mesh || mesh == Py_None;
+}
+
 static bool parse_lighting(PyObject *item, vx_lighting *lighting)
 {
     int directional, shadows, occlusion;
@@ -123,21 +142,26 @@ static bool parse_clip(PyObject *planes, vx_scene *scene)
 bool vx_py_scene_parse(PyObject *module, PyObject *description, vx_py_scene *parsed)
 {
     vx_scene *scene = &parsed->scene;
-    PyObject *layers, *lighting, *clip;
+    PyObject *layers, *lighting, *clip, *surfaces = NULL;
     int add_colors, skip_empty;
     parsed->failure = (vx_py_failure){0};
-    if (!PyArg_ParseTuple(description, "O&O!OdppO", vx_py_to_team, &scene->team, &PyTuple_Type, &layers,
-                          &lighting, &scene->step, &add_colors, &skip_empty, &clip))
+    if (!PyArg_ParseTuple(description, "O&O!OdppO|O!", vx_py_to_team, &scene->team, &PyTuple_Type, &layers,
+                          &lighting, &scene->step, &add_colors, &skip_empty, &clip, &PyTuple_Type, &surfaces))
         return false;
     scene->add_colors = add_colors, scene->skip_empty = skip_empty;
-    const Py_ssize_t count = PyTuple_Size(layers);
-    if (count < 1 || count > VX_MAX_LAYERS) {
-        PyErr_Format(PyExc_ValueError, "a scene takes 1 to %d volumes, got %zd", VX_MAX_LAYERS, count);
+    const Py_ssize_t count = PyTuple_Size(layers), surface_count = surfaces ? PyTuple_Size(surfaces) : 0;
+    if (count + surface_count < 1 || count + surface_count > VX_MAX_LAYERS) {
+        PyErr_Format(PyExc_ValueError, "a scene takes 1 to %d layers, got %zd", VX_MAX_LAYERS,
+                     count + surface_count);
         return false;
     }
     scene->layer_count = (unsigned)count;
     for (unsigned i = 0; i < scene->layer_count; i++)
         if (!parse_layer(module, PyTuple_GetItem(layers, i), i, parsed))
+            return false;
+    scene->surface_count = (unsigned)surface_count;
+    for (unsigned i = 0; i < scene->surface_count; i++)
+        if (!parse_surface(module, PyTuple_GetItem(surfaces, i), &scene->surfaces[i]))
             return false;
     return parse_lighting(lighting, &scene->lighting) && parse_clip(clip, scene);
 }

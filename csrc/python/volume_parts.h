@@ -6,7 +6,7 @@
 
 #include "volume/scene.h"
 
-extern const vx_py_kind vx_py_volume_kind, vx_py_transfer_kind;
+extern const vx_py_kind vx_py_volume_kind, vx_py_transfer_kind, vx_py_drawable_kind;
 
 /* The first exception that a callback raised, on whichever thread. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "grid/light.h"
 #include "volume/light_grid.h"
+#include "volume/surfaces.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,18 +21,27 @@ typedef struct {
     double clip[VX_MAX_CLIP_PLANES][2][3];
 } matter_key;
 
+/* The same for the shadows of surfaces. */
+typedef struct {
+    uint64_t serials[VX_MAX_LAYERS];
+    float opacities[VX_MAX_LAYERS];
+} caster_key;
+
 typedef struct vx_light_cache {
-    bool is_valid, has_bytes[2];
+    bool is_valid, has_bytes[2], has_shadowed;
     matter_key matter;
+    caster_key casters;
     vx_lighting lighting; /* That the direct light was swept for. */
     vx_light_grid grid;
     vx_buffer extinction, bytes;
+    vx_buffer shadowed; /* The bytes with the shadows of surfaces. */
 } vx_light_cache;
 
 static void empty(vx_light_cache *cache)
 {
     vx_buffer_release(&cache->extinction);
     vx_buffer_release(&cache->bytes);
+    vx_buffer_release(&cache->shadowed);
     *cache = (vx_light_cache){0};
 }
 
@@ -87,6 +97,7 @@ static vx_status fill_bytes(vx_light_cache *cache, const vx_scene *scene, int ki
 {
     if (cache->has_bytes[kind])
         return VX_OK;
+    cache->has_shadowed = false;
     vx_light_cells cells = vx_light_grid_cells(&cache->grid, scene);
     const float gain = kind == VX_AMBIENT ? AMBIENT_GAIN : 1;
     const vx_kernel *kernel = NULL;
@@ -104,6 +115,37 @@ done:
     return status;
 }
 
+static vx_status add_shadows(vx_light_cache *cache, const vx_sweep *sweep, vx_error *error)
+{
+    const vx_scene *scene = sweep->scene;
+    caster_key key = {0};
+    for (unsigned i = 0; i < scene->surface_count; i++)
+        key.serials[i] = scene->surfaces[i].drawable->serial, key.opacities[i] = scene->surfaces[i].opacity;
+    if (cache->has_shadowed && memcmp((const char *)&key, (const char *)&cache->casters, sizeof key) == 0)
+        return VX_OK;
+
+    cache->has_shadowed = false;
+    vx_device *device = cache->bytes.device;
+    vx_light_cells cells = vx_light_grid_cells(&cache->grid, scene);
+    const float all = 1;
+    const vx_kernel *kernel = NULL;
+    vx_buffer passed = {0};
+    vx_status status = VX_OK;
+    if (!cache->shadowed.memory)
+        VX_TRY(vx_buffer_create(device, cache->bytes.bytes, &cache->shadowed, error));
+    VX_TRY(vx_buffer_create(device, cache->extinction.bytes, &passed, error));
+    VX_TRY(vx_buffer_fill(&passed, 0, passed.bytes, &all, sizeof all, error));
+    VX_TRY(vx_trace_cells(sweep, cells, &passed, error));
+    VX_TRY(vx_kernel_get(device, vx_source_light_bytes, NULL, "add_shadows", &kernel, error));
+    const vx_arg args[] = {VX_VALUE(cells), VX_BUFFER(passed), VX_BUFFER(cache->bytes),
+                           VX_BUFFER(cache->shadowed)};
+    VX_TRY(vx_cells_launch(kernel, &cells, 2, args, VX_LEN(args), error));
+    cache->casters = key, cache->has_shadowed = true;
+done:
+    vx_buffer_release(&passed);
+    return status;
+}
+
 static void place_light(const vx_light_grid *grid, const vx_scene *scene, vx_light *light)
 {
     double to_grid[3][4], from_corner[3];
@@ -118,7 +160,7 @@ static void place_light(const vx_light_grid *grid, const vx_scene *scene, vx_lig
     }
 }
 
-vx_status vx_daylight_attach(vx_sweep *sweep, vx_error *error)
+vx_status vx_daylight_attach(vx_sweep *sweep, vx_buffer *volume_light, vx_error *error)
 {
     const vx_scene *scene = sweep->scene;
     if (!scene->lighting.lit || !(scene->lighting.shadows || scene->lighting.occlusion) ||
@@ -139,6 +181,11 @@ vx_status vx_daylight_attach(vx_sweep *sweep, vx_error *error)
     if (scene->lighting.occlusion)
         VX_CHECK(fill_bytes(cache, scene, VX_AMBIENT, error));
     place_light(&cache->grid, scene, &sweep->pass.light);
-    sweep->light_grid = cache->bytes;
+    const bool has_casters = scene->lighting.shadows && scene->surface_count > 0;
+    if (has_casters)
+        VX_CHECK(add_shadows(cache, sweep, error));
+    sweep->light_grid = has_casters ? cache->shadowed : cache->bytes;
+    if (volume_light)
+        *volume_light = cache->bytes;
     return VX_OK;
 }

@@ -6,8 +6,9 @@
 
 #include "volume/pass.h"
 
-/* Gives the sweep its `light_grid`, if the scene's lighting wants one. It lasts while the scene is open. */
-vx_status vx_daylight_attach(vx_sweep *sweep, vx_error *error);
+/* Gives the sweep its `light_grid`, if the scene's lighting wants one. It lasts while the scene is open.
+ * `volume_light`, unless NULL, gets the same without the shadows of meshes and spheres. */
+vx_status vx_daylight_attach(vx_sweep *sweep, vx_buffer *volume_light, vx_error *error);
 /* May be NULL. */
 void vx_light_cache_destroy(struct vx_light_cache *cache);
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "volume/daylight.h"
 #include "volume/finish.h"
+#include "volume/surfaces.h"
 #include "volume/sweep.h"
 
 #include <float.h>
@@ -23,6 +24,7 @@ typedef struct {
     vx_device *device;
     int first_row, row_count;
     vx_sweep sweep;
+    vx_tracer tracer;
     vx_buffer result, states, fragments;
     vx_buffer projections[VX_MAX_LAYERS];
     unsigned stage, stage_count; /* Sweeps done, and in all. */
@@ -141,7 +143,8 @@ static vx_status report_progress(void *context, double done, vx_error *error)
     return frame->report(frame->context, rows / frame->height, error);
 }
 
-/* Sweeps some of the scene's layers. Their rays start anew in `states`, unless that is NULL. */
+/* Sweeps some of the scene's layers. Their rays go on from `states`, which is made if it is empty, or NULL.
+ */
 static vx_status sweep_layers(band *part, unsigned first, unsigned count, int mode, vx_buffer *states,
                               vx_error *error)
 {
@@ -151,16 +154,15 @@ static vx_status sweep_layers(band *part, unsigned first, unsigned count, int mo
     sweep->layer_count = count;
     sweep->mode = mode;
     sweep->floor = (frame->floor - sweep->layers->volume->spec.offset) / sweep->layers->volume->spec.scale;
-    sweep->pass.rays.fresh = !states || (vx_sweep_is_whole(sweep) && !frame->previews);
+    sweep->pass.rays.fresh = !states || (!states->memory && vx_sweep_is_whole(sweep) && !frame->previews);
     const bool writes_pixels = mode == VX_MODE_COMPOSITE && sweep->pass.rays.fresh && is_picture(frame) &&
                                frame->antialias == 1 && !part->fragments.memory;
     if (writes_pixels)
         sweep->image = part->result;
-    else if (states)
+    else if (states && !states->memory)
         VX_CHECK(vx_states_create(part->device, (size_t)sweep->pass.rays.count, !sweep->pass.rays.fresh,
                                   states, error));
     sweep->states = states ? *states : (vx_buffer){0};
-    sweep->fragments = part->fragments;
     VX_CHECK(vx_sweep_view(sweep, &frame->view, error));
     part->stage++;
     return VX_OK;
@@ -178,24 +180,44 @@ static vx_status draw_projections(band *part, vx_error *error)
     return VX_OK;
 }
 
+static unsigned count_isosurfaces(const vx_scene *scene)
+{
+    unsigned count = 0;
+    while (count < scene->layer_count && scene->layers[count].transfer->is_surface)
+        count++;
+    return count;
+}
+
+/* Takes the rays through the layers that are not isosurfaces, as far as `stops`. It may be called again. */
+static vx_status march_layers(void *context, const vx_buffer *stops, vx_error *error)
+{
+    band *part = context;
+    const vx_scene *scene = part->job->scene;
+    const unsigned first = part->stage = count_isosurfaces(scene);
+    part->sweep.fragments = *stops;
+    if (first == scene->layer_count)
+        return VX_OK;
+    return sweep_layers(part, first, scene->layer_count - first, VX_MODE_COMPOSITE, &part->states, error);
+}
+
 /* Opaque surfaces come first, so that the marcher knows where each ray ends. */
 static vx_status draw_layers(band *part, vx_error *error)
 {
     const vx_scene *scene = part->job->scene;
-    unsigned surfaces = 0;
-    while (surfaces < scene->layer_count && scene->layers[surfaces].transfer->is_surface)
-        surfaces++;
-    part->stage_count = surfaces + (surfaces < scene->layer_count);
-    VX_CHECK(vx_daylight_attach(&part->sweep, error));
-    if (surfaces > 0)
-        VX_CHECK(
-            vx_fragments_create(part->device, (size_t)part->sweep.pass.rays.count, &part->fragments, error));
-    for (unsigned i = 0; i < surfaces; i++)
+    const size_t ray_count = (size_t)part->sweep.pass.rays.count;
+    const unsigned isosurfaces = count_isosurfaces(scene);
+    part->stage_count = isosurfaces + (isosurfaces < scene->layer_count);
+    VX_CHECK(vx_daylight_attach(&part->sweep, &part->tracer.volume_light, error));
+    if (isosurfaces > 0 || scene->surface_count > 0)
+        VX_CHECK(vx_fragments_create(part->device, ray_count, &part->fragments, error));
+    VX_CHECK(vx_trace_opaque(&part->tracer, &part->fragments, error));
+    part->sweep.fragments = part->fragments;
+    for (unsigned i = 0; i < isosurfaces; i++)
         VX_CHECK(sweep_layers(part, i, 1, VX_MODE_ISO, NULL, error));
-    if (surfaces < scene->layer_count)
-        VX_CHECK(sweep_layers(part, surfaces, scene->layer_count - surfaces, VX_MODE_COMPOSITE, &part->states,
-                              error));
-    return VX_OK;
+    if (!vx_has_surfaces(scene, true))
+        return march_layers(part, &part->fragments, error);
+    VX_CHECK(vx_states_create(part->device, ray_count, true, &part->states, error));
+    return vx_trace_translucent(&part->tracer, &part->fragments, &part->states, march_layers, part, error);
 }
 
 static vx_pass describe_pass(const band *part)
@@ -230,6 +252,7 @@ static vx_status draw_band(void *context, unsigned member, size_t first_row, siz
                             .pass = describe_pass(&part),
                             .report = member == 0 && frame->report ? report_progress : NULL,
                             .context = &part};
+    part.tracer = (vx_tracer){.sweep = &part.sweep, .view = &frame->view, .antialias = frame->antialias};
     const size_t row_bytes = (size_t)frame->width * vx_pixel_bytes(frame->output);
     vx_status status = VX_OK;
     VX_TRY(vx_buffer_output(part.device, job->result + first_row * row_bytes, row_count * row_bytes,
@@ -242,6 +265,7 @@ done:
     vx_buffer_release(&part.result);
     vx_buffer_release(&part.states);
     vx_buffer_release(&part.fragments);
+    vx_buffer_release(&part.tracer.surfels);
     for (unsigned i = 0; i < job->scene->layer_count; i++)
         vx_buffer_release(&part.projections[i]);
     return status;
@@ -252,7 +276,7 @@ static vx_team_job plan_bands(const drawing *job)
     const vx_scene *scene = job->scene;
     const vx_frame *frame = job->frame;
     const size_t rays_per_row = (size_t)frame->width * (size_t)frame->antialias * (size_t)frame->antialias;
-    const size_t buffers = 2 + (is_projection(frame) ? scene->layer_count : 0);
+    const size_t buffers = 2 + (is_projection(frame) ? scene->layer_count : scene->surface_count > 0 ? 3 : 0);
     const size_t rays =
         VX_MIN(vx_team_capacity(&scene->team, buffers * sizeof(vx_ray_state)), MOST_BAND_RAYS);
     vx_team_job bands = {draw_band, (void *)job, (size_t)frame->height, VX_TILE_HEIGHT,
@@ -278,6 +302,8 @@ vx_status vx_frame_draw(vx_scene *scene, const vx_frame *frame, void *result, vx
             (is_projection(frame) || scene->layers[i].transfer->is_surface))
             return VX_FAIL(error, VX_ERROR_VALUE, "layer %u has smooth labels, which this mode cannot draw",
                            i);
+    if (scene->surface_count > 0 && is_projection(frame))
+        return VX_FAIL(error, VX_ERROR_VALUE, "this mode cannot draw meshes or particles");
     VX_CHECK(vx_scene_open(scene, error));
     const drawing job = {scene, frame, result};
     const vx_team_job bands = plan_bands(&job);

@@ -295,16 +295,6 @@ static void set_isovalue(const builder *build, vx_transfer *transfer)
     transfer->is_surface = true;
 }
 
-static uint64_t next_serial(void)
-{
-    static vx_mutex lock = VX_MUTEX_INIT;
-    static uint64_t last;
-    vx_lock(&lock);
-    const uint64_t serial = ++last;
-    vx_unlock(&lock);
-    return serial;
-}
-
 static vx_status compile(const builder *build, vx_transfer *transfer, vx_error *error)
 {
     const vx_transfer_source *source = build->source;
@@ -334,7 +324,7 @@ static vx_status compile(const builder *build, vx_transfer *transfer, vx_error *
     transfer->gradient_point_count = source->gradient_point_count;
     for (size_t i = 0; i < source->gradient_point_count; i++)
         memcpy(transfer->gradient_points[i], source->gradient_points[i], sizeof transfer->gradient_points[i]);
-    transfer->serial = next_serial();
+    transfer->serial = vx_next_serial();
     return VX_OK;
 }
 

@@ -190,7 +190,7 @@ static vx_status march_locked(vx_ray_set *set, const vx_scene *scene, int max_st
         VX_CHECK(list_live_rays(set, &sweep, true, &unfinished, error));
     }
     if (set->live_count > 0 && max_steps > 0) {
-        VX_CHECK(vx_daylight_attach(&sweep, error));
+        VX_CHECK(vx_daylight_attach(&sweep, NULL, error));
         VX_CHECK(vx_sweep_is_whole(&sweep) ? vx_sweep_view(&sweep, NULL, error)
                                            : march_through_bricks(set, &sweep, error));
         VX_CHECK(list_live_rays(set, &sweep, true, &unfinished, error));
@@ -202,6 +202,8 @@ static vx_status march_locked(vx_ray_set *set, const vx_scene *scene, int max_st
 vx_status vx_ray_set_march(vx_ray_set *set, vx_scene *scene, int max_steps, size_t *live_count,
                            vx_error *error)
 {
+    if (scene->surface_count > 0)
+        return VX_FAIL(error, VX_ERROR_VALUE, "rays are marched through volumes only");
     bool shares_device = false;
     for (unsigned i = 0; i < scene->team.count; i++)
         shares_device = shares_device || scene->team.devices[i] == set->device;

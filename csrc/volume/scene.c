@@ -13,6 +13,12 @@ vx_box vx_index_box(const vx_volume *volume)
     return (vx_box){{-0.5, -0.5, -0.5}, {size[0] - 0.5, size[1] - 0.5, size[2] - 0.5}};
 }
 
+vx_box vx_surface_box(const vx_scene_surface *surface)
+{
+    const double *low = surface->drawable->frame.low, *high = surface->drawable->frame.high;
+    return (vx_box){{low[0], low[1], low[2]}, {high[0], high[1], high[2]}};
+}
+
 /* The scene's volume with the lowest address above `after`. Locking in this order cannot deadlock. */
 static vx_volume *next_volume(const vx_scene *scene, const vx_volume *after)
 {
@@ -31,12 +37,28 @@ static void unlock_before(const vx_scene *scene, const vx_volume *end)
         vx_volume_unlock(volume);
 }
 
+static bool is_same_team(const vx_team *a, const vx_team *b)
+{
+    return a->count == b->count && memcmp(a->devices, b->devices, a->count * sizeof *a->devices) == 0;
+}
+
+static vx_status check_surface(const vx_scene *scene, unsigned index, vx_error *error)
+{
+    const vx_scene_surface *surface = &scene->surfaces[index];
+    const vx_drawable *drawable = surface->drawable;
+    const vx_mesh *mesh = surface->mesh;
+    if (!is_same_team(&drawable->team, &scene->team) || (mesh && !is_same_team(&mesh->team, &scene->team)))
+        return VX_FAIL(error, VX_ERROR_VALUE, "surface %u is on other devices than the scene", index);
+    if (drawable->is_mesh != (mesh != NULL) || (mesh && mesh->vertex_count != drawable->count) ||
+        !(surface->opacity >= (mesh ? 0 : 1) && surface->opacity <= 1))
+        return VX_FAIL(error, VX_ERROR_VALUE, "the parts of surface %u do not belong together", index);
+    return VX_OK;
+}
+
 static vx_status check_layer(const vx_scene *scene, unsigned index, vx_error *error)
 {
     const vx_scene_layer *layer = &scene->layers[index];
-    const vx_team *team = &layer->volume->team;
-    if (team->count != scene->team.count ||
-        memcmp(team->devices, scene->team.devices, team->count * sizeof *team->devices) != 0)
+    if (!is_same_team(&layer->volume->team, &scene->team))
         return VX_FAIL(error, VX_ERROR_VALUE, "layer %u is on other devices than the scene", index);
     if (layer->interpolation < VX_LINEAR || layer->interpolation > VX_SMOOTH_LABELS)
         return VX_FAIL(error, VX_ERROR_VALUE, "layer %u has an unknown interpolation", index);
@@ -52,6 +74,16 @@ vx_status vx_scene_open(vx_scene *scene, vx_error *error)
         scene->bounds =
             vx_box_union(scene->bounds, vx_box_transform(volume->spec.to_world, vx_index_box(volume)));
     }
+    for (unsigned i = 0; i < scene->surface_count; i++) {
+        VX_CHECK(check_surface(scene, i, error));
+        const vx_box box = vx_surface_box(&scene->surfaces[i]);
+        if (box.low[0] < box.high[0] || box.low[1] < box.high[1] || box.low[2] < box.high[2])
+            scene->bounds = vx_box_union(scene->bounds, box);
+        else
+            scene->surfaces[i].opacity = 0;
+    }
+    if (scene->bounds.low[0] > scene->bounds.high[0]) /* There is nothing to see. */
+        scene->bounds = (vx_box){{-1, -1, -1}, {1, 1, 1}};
     double half[3];
     for (int i = 0; i < 3; i++) {
         half[i] = (scene->bounds.high[i] - scene->bounds.low[i]) / 2;

@@ -2,6 +2,7 @@
 #ifndef VX_VOLUME_SCENE_H
 #define VX_VOLUME_SCENE_H
 
+#include "volume/drawable.h"
 #include "volume/geometry.h"
 #include "volume/volume.h"
 
@@ -14,6 +15,13 @@ typedef struct {
     int interpolation;
 } vx_scene_layer;
 
+/* A mesh or some spheres. Their numbers in the scene follow those of the volumes. */
+typedef struct {
+    const vx_drawable *drawable;
+    const vx_mesh *mesh; /* NULL for spheres. */
+    float color[3], opacity;
+} vx_scene_surface;
+
 typedef struct {
     bool lit, directional, shadows, occlusion;
     double direction[3]; /* The way the light travels, of length 1. Shadows need one. */
@@ -23,7 +31,8 @@ typedef struct {
 typedef struct {
     vx_team team;
     vx_scene_layer layers[VX_MAX_LAYERS];
-    unsigned layer_count;
+    vx_scene_surface surfaces[VX_MAX_LAYERS];
+    unsigned layer_count, surface_count;
     vx_lighting lighting;
     double step; /* In voxels, or 0 to choose it cell by cell. */
     bool add_colors, skip_empty;
@@ -52,6 +61,8 @@ void vx_scene_close(vx_scene *scene);
 
 /* The volume's extent in its own index space. */
 vx_box vx_index_box(const vx_volume *volume);
+/* In the world. */
+vx_box vx_surface_box(const vx_scene_surface *surface);
 /* Everything but the rays, the canvas and the light volume. */
 vx_pass vx_scene_pass(const vx_scene *scene);
 /* A layer as a launch on one of its bricks sees it. */

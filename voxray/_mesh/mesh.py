@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks, _core, _devices
+from .._latest import Latest
 from .._volume import Volume
 from . import arguments
 from .arguments import Array
@@ -60,7 +61,7 @@ class Mesh:
         self._team = _devices.team(device)
         built = _core.mesh_create(_devices.indices(self._team), points, self._faces, matrices)
         self._geometry = Geometry(*built, points, matrices)
-        self._version = 0
+        self._drawable: Latest[_core.Handle] = Latest()
         self._update_lock = threading.Lock()
 
     @property
@@ -122,7 +123,16 @@ class Mesh:
             points = old.vertices if vertices is None else arguments.vertices(vertices)
             matrices = old.instances if instances is None else arguments.instances(instances)
             self._geometry = Geometry(*_core.mesh_refit(old.handle, points, matrices), points, matrices)
-            self._version += 1
+
+    def _surface(self) -> tuple[Any, ...]:
+        """For `vx_py_scene_parse`."""
+        geometry, color, smooth = self._geometry, self._color, self._smooth
+        each = color if color.ndim == 2 else None
+        drawable = self._drawable.get(
+            (geometry, each, smooth),
+            lambda: _core.mesh_drawable(geometry.handle, geometry.vertices, self._faces, each, smooth),
+        )
+        return drawable, geometry.handle, color.tolist() if each is None else (0, 0, 0), self._opacity
 
     def cast(
         self, origins: ArrayLike, directions: ArrayLike, *, tmin: ArrayLike = 0.0, tmax: ArrayLike = math.inf

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _devices
+from .. import _checks, _colors, _core, _devices
 from .._devices import Device, DeviceLike
+from .._latest import Latest
 from .._volume import Volume
 from ._rows import float_rows
 
@@ -44,11 +45,33 @@ class Particles:
         self._key = int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0])
         self._team = _devices.team(device)
         self._lock = threading.RLock()
-        self._place(rows, 0, 0)
+        self._place(rows, 0)
 
-    def _place(self, rows: NDArray[Any], steps_taken: int, version: int) -> None:
-        self._handle, home = _core.create_particles(_devices.indices(self._team), rows, steps_taken, version)
+    def _place(self, rows: NDArray[Any], steps_taken: int) -> None:
+        self._moved()
+        self._handle, home = _core.create_particles(_devices.indices(self._team), rows, steps_taken)
         self._device = next(member for member in self._team if member._index == home)
+
+    def _moved(self) -> None:
+        self._spheres: Latest[tuple[_core.Handle, tuple[tuple[float, ...], ...]]] = Latest()
+
+    def _as_spheres(self, color: NDArray[np.float32]) -> tuple[_core.Handle, tuple[tuple[float, ...], ...]]:
+        radius, each = self._radius, color if color.ndim == 2 else None
+        radii, team = np.atleast_1d(np.asarray(radius, np.float32)), _devices.indices(self._team)
+        with self._lock:
+            return self._spheres.get(
+                (radius, each), lambda: _core.spheres_drawable(team, self.positions, radii, each)
+            )
+
+    def _surface(self) -> tuple[Any, ...]:
+        """For `vx_py_scene_parse`."""
+        color = self._color
+        return self._as_spheres(color)[0], None, color.tolist() if color.ndim == 1 else (0, 0, 0), 1.0
+
+    @property
+    def bounds(self) -> NDArray[np.float64]:
+        """The low and the high corner of a box around all the spheres."""
+        return np.array(self._as_spheres(self._color)[1])
 
     def __len__(self) -> int:
         return self._count
@@ -62,12 +85,6 @@ class Particles:
         return self._device
 
     @property
-    def _version(self) -> int:
-        """Grows whenever the positions change."""
-        with self._lock:
-            return _core.particle_counters(self._handle)[1]
-
-    @property
     def positions(self) -> NDArray[np.float32]:
         """A copy, (N, 3) float32. Assign an array of that shape to place the particles anew."""
         with self._lock:
@@ -79,8 +96,7 @@ class Particles:
         if len(rows) != self._count:
             raise ValueError(f"positions must have shape {self._count, 3}, got shape {rows.shape}")
         with self._lock:
-            steps_taken, version = _core.particle_counters(self._handle)
-            self._place(rows, steps_taken, version + 1)
+            self._place(rows, _core.particle_steps(self._handle))
 
     @property
     def radius(self) -> float | NDArray[np.float32]:
@@ -99,6 +115,7 @@ class Particles:
 
     @color.setter
     def color(self, color: ArrayLike) -> None:
+        color = _colors.rgb("color", color) if isinstance(color, str) else color
         self._color = self._attribute("color", color, (3,), 1, "from 0 to 1")
 
     def _attribute(
@@ -123,6 +140,7 @@ class Particles:
         if rows.shape != (self._count, 3):
             raise ValueError(f"steps must have shape {self._count, 3} or (3,), got shape {rows.shape}")
         with self._lock:
+            self._moved()
             _core.move_particles(self._handle, rows)
 
     def walk(self, count: int, *, length: float = 1) -> None:
@@ -130,6 +148,7 @@ class Particles:
         steps = _checks.integer("count", count, low=0, high=2**53)
         distance = _checks.number("length", length, low=0, high=_FLOAT32_MAX)
         with self._lock:
+            self._moved()
             _core.walk_particles(self._handle, self._key, steps, distance)
 
     def density(self, shape: int | Sequence[int], bounds: ArrayLike) -> Volume:
@@ -155,8 +174,8 @@ class Particles:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            counters = _core.particle_counters(self._handle)
-            state = {"positions": self.positions, "counters": counters, "key": self._key}
+            steps = _core.particle_steps(self._handle)
+            state = {"positions": self.positions, "steps": steps, "key": self._key}
         return state | {"radius": self.radius, "color": self.color, "team": self._team}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -164,7 +183,7 @@ class Particles:
         self.radius, self.color = state["radius"], state["color"]
         self._team = _devices.team(state["team"])
         self._lock = threading.RLock()
-        self._place(state["positions"], *state["counters"])
+        self._place(state["positions"], state["steps"])
 
 
 def _cloud(positions: ArrayLike) -> NDArray[Any]:

@@ -63,7 +63,7 @@ def aim(scene: Scene, camera: CameraLike, size: Size | None) -> tuple[Camera, tu
     size = _camera.check_size(size)
     if isinstance(camera, Camera):
         return camera, size
-    if len(scene.entries) == 1 and isinstance(camera, str | None):
+    if len(scene.entries) == 1 and not scene.surfaces and isinstance(camera, str | None):
         return scene.entries[0].volume._contents.remember(
             (camera, size), lambda: _camera.resolve(camera, scene, size)
         ), size

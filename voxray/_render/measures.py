@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .. import _checks
 from .._camera import CameraLike, Size
 from .._devices import DeviceLike
+from .._mesh import Mesh
 from .._volume import Labels
 from . import frame
 from .frame import Output
@@ -162,7 +163,12 @@ def pick(
 
     direction = view[3] / np.linalg.norm(view[3])
     point = view[0] + float(hit[0]) * direction
-    entry = layers.entries[hit.view(np.int32)[1]]
+    layer, face, instance = hit.view(np.int32)[1:].tolist()
+    if layer >= len(layers.entries):
+        surface = layers.surfaces[layer - len(layers.entries)]
+        has_instances = isinstance(surface, Mesh) and surface.instances is not None
+        return Pick(surface, point, float(hit[0]), face=face, instance=instance if has_instances else None)
+    entry = layers.entries[layer]
     volume = entry.volume
     # A hit on a voxel's face belongs to the voxel behind it.
     position = np.linalg.solve(volume.affine, (*(point + 1e-3 * volume._voxel_length * direction), 1))[:3]

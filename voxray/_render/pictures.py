@@ -31,7 +31,7 @@ def check_isovalue(isovalue: float | None, mode: str) -> float | None:
 
 
 def _remember_origin(image: Image, scene: Scene, camera: Camera) -> Image:
-    image._origin = frame.Origin(camera, scene.entries[0].volume.units)
+    image._origin = frame.Origin(camera, scene.entries[0].volume.units if scene.entries else None)
     return image
 
 
@@ -54,7 +54,8 @@ def render(
     device: DeviceLike = None,
     progress: Progress = None,
 ) -> Image:
-    """Pictures an array, a `Volume`, a layer or a list of those, as `(height, width, 4)` RGBA.
+    """Pictures an array, a `Volume`, a layer, a `Mesh`, `Particles` or a list of those, as `(height, width,
+    4)` RGBA.
 
     Args:
         tf: A `TransferFunction` or a preset's name for the scene's one bare volume. None chooses one from the

@@ -166,6 +166,7 @@ def march(
     most = 2**31 - 1
     steps = most if max_steps is None else min(_checks.integer("max_steps", max_steps, low=0), most)
     scene = Scene(volume, tf, None if holds_devices(volume) else state._device, shared_tf=True)
+    scene.refuse_surfaces("march")
     description = scene.describe("composite", lighting=lighting, interpolation=interpolation, step=step)
     return _core.march_rays(
         state._on(state._device if state._device in scene.team else scene.team[0]), description, steps

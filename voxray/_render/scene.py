@@ -15,6 +15,8 @@ from .. import _checks, _core, _devices
 from .._camera import unit_vector
 from .._devices import DeviceLike, Team
 from .._lighting import Lighting
+from .._mesh import Mesh
+from .._points import Particles
 from .._transfer import TransferFunction, presets
 from .._transfer.auto import look_of
 from .._volume import Labels, Volume, foreign
@@ -22,6 +24,7 @@ from .._volume.source import Source
 from .._volume.volume import box_corners, place
 
 TransferLike: TypeAlias = TransferFunction | str | None
+Surface: TypeAlias = Mesh | Particles
 
 MAX_LAYERS = 32
 MAX_CLIP_PLANES = 12
@@ -30,6 +33,7 @@ SHORTEST_STEP = 1e-3
 MODES = ("composite", "max", "min", "mean", "sum", "iso", "slice")
 INTERPOLATIONS = ("linear", "nearest", "cubic")
 _NEAREST, _SMOOTH_LABELS = 1, 3
+_CUBE = np.indices((2, 2, 2), np.float64).reshape(3, 8).T
 # Green and magenta come first, since most colour-blind readers can tell them apart.
 _CHANNEL_COLORS = (
     (0, 1, 0),
@@ -60,7 +64,7 @@ class Layer:
 
     def __post_init__(self) -> None:
         _check_tf(self.tf)
-        if isinstance(self.volume, Labels | Layer):
+        if isinstance(self.volume, Labels | Layer | Surface):
             raise TypeError(f"volume must be a Volume or an array, got {type(self.volume).__name__}")
 
 
@@ -73,7 +77,7 @@ def _items_of(scene: object) -> list[Any]:
 
 
 def _holder(item: Any) -> Any:
-    """The Volume, or the plain array, behind an item of a scene."""
+    """The Volume, surface or plain array behind an item of a scene."""
     return item.volume if isinstance(item, Layer) else item._volume if isinstance(item, Labels) else item
 
 
@@ -83,7 +87,8 @@ def _corners(item: Any) -> NDArray[np.float64]:
         return holder._corners
     if hasattr(holder, "bounds"):
         low, high = np.asarray(holder.bounds, np.float64)
-        return np.asarray(np.where(np.indices((2, 2, 2)).reshape(3, 8).T, high, low), np.float64)
+        corners = np.asarray(np.where(_CUBE, high, low), np.float64)
+        return corners if (low < high).any() else corners[:0]
     image = foreign.unwrap(holder)
     return box_corners(
         Source(image.data if image else holder, "scene").shape, place(None, image.affine if image else None)
@@ -91,17 +96,22 @@ def _corners(item: Any) -> NDArray[np.float64]:
 
 
 def corners_of(scene: Any) -> NDArray[np.float64]:
-    """World points around everything in a scene. Nothing is uploaded."""
-    items = [entry.volume for entry in scene.entries] if isinstance(scene, Scene) else _items_of(scene)
-    return _corners(items[0]) if len(items) == 1 else np.concatenate([_corners(item) for item in items])
+    """World points around everything in a scene. No volume is uploaded."""
+    items = (
+        [*(entry.volume for entry in scene.entries), *scene.surfaces]
+        if isinstance(scene, Scene)
+        else _items_of(scene)
+    )
+    corners = _corners(items[0]) if len(items) == 1 else np.concatenate([_corners(item) for item in items])
+    return corners if len(corners) else _CUBE
 
 
 def holds_devices(scene: Any) -> bool:
-    return any(isinstance(_holder(item), Volume) for item in _items_of(scene))
+    return any(isinstance(_holder(item), Volume | Surface) for item in _items_of(scene))
 
 
 def _common_team(holders: Sequence[Any], device: DeviceLike) -> Team:
-    teams = [holder._team for holder in holders if isinstance(holder, Volume)]
+    teams = [holder._team for holder in holders if isinstance(holder, Volume | Surface)]
     if device is not None or not teams:
         teams.insert(0, _devices.team(device))
     for other in teams[1:]:
@@ -123,6 +133,8 @@ def as_volume(data: Any, device: DeviceLike, argument: str) -> Volume:
         raise TypeError(
             f"{argument} must be an array or a Volume, got the path {str(data)!r}; read it with voxray.load"
         )
+    if isinstance(data, Surface):
+        raise TypeError(f"{argument} must be an array or a Volume, got {type(data).__name__}")
     if isinstance(data, Volume):
         if device is not None:
             _common_team([data], device)
@@ -176,7 +188,8 @@ def clip_planes(clip: Any) -> NDArray[np.float64] | None:
     planes = _checks.real_array("clip", clip)
     if planes.ndim != 3 or planes.shape[1:] != (2, 3) or len(planes) > MAX_CLIP_PLANES:
         raise ValueError(
-            f"clip must be a list of at most {MAX_CLIP_PLANES} (point, normal) pairs, got shape {planes.shape}"
+            f"clip must be a list of at most {MAX_CLIP_PLANES} (point, normal) pairs, "
+            f"got shape {planes.shape}"
         )
     checked = [
         (_checks.finite_array("a point in clip", p, (3,)), unit_vector("a normal in clip", n))
@@ -192,6 +205,9 @@ class Scene:
         _check_tf(tf)
         items = _items_of(scene)
         self.team = _common_team([_holder(item) for item in items], device)
+        self.surfaces: list[Surface] = [item for item in items if isinstance(item, Surface)]
+        if self.surfaces:
+            items = [item for item in items if not isinstance(item, Surface)]
         bare = sum(not isinstance(item, Layer | Labels) for item in items)
         if tf is not None and bare != 1 and not (shared_tf and bare):
             raise ValueError(
@@ -215,8 +231,15 @@ class Scene:
                 Entry(item, volume, presets.preset(own, volume) if isinstance(own, str) else own, color)
             )
 
+    def refuse_surfaces(self, what: str) -> None:
+        if self.surfaces:
+            raise ValueError(
+                f"{what} takes only volumes and labels, got {self.surfaces[0]!r}; draw it with render "
+                'in mode "composite" or "iso", or make a volume of it with Mesh.voxelize or Particles.density'
+            )
+
     def put_labels_last(self) -> None:
-        """Surfaces come first for the core, and labels lie on top of a slice or a projection."""
+        """Isosurfaces come first for the core, and labels lie on top of a slice or a projection."""
         if len(self.entries) > 1:
             self.entries.sort(key=lambda entry: isinstance(entry.item, Labels))
 
@@ -253,6 +276,9 @@ class Scene:
         kind = INTERPOLATIONS.index(_checks.choice("interpolation", interpolation, INTERPOLATIONS))
         step = 0.0 if step is None else _checks.number("step", step, positive=True, low=SHORTEST_STEP)
         planes = clip_planes(clip)
+        if mode not in ("composite", "iso"):
+            self.refuse_surfaces("slice" if mode == "slice" else f"mode={mode!r}")
+        surfaces = tuple([surface._surface() for surface in self.surfaces])
         layers = tuple([self._layer(i, mode, kind, isovalue, adds) for i in range(len(self.entries))])
         light = lighting and lighting._description
-        return _devices.indices(self.team), layers, light, step, adds, skip_empty_space, planes
+        return _devices.indices(self.team), layers, light, step, adds, skip_empty_space, planes, surfaces

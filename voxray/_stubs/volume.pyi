@@ -46,6 +46,12 @@ def create_transfer(
     isovalue: float,
     /,
 ) -> Handle: ...
+def mesh_drawable(
+    mesh: Handle, vertices: NDArray[Any], faces: NDArray[Any], colors: NDArray[Any] | None, smooth: bool, /
+) -> Handle: ...
+def spheres_drawable(
+    team: tuple[int, ...], centres: NDArray[Any], radii: NDArray[Any], colors: NDArray[Any] | None, /
+) -> tuple[Handle, tuple[tuple[float, ...], ...]]: ...
 def draw(
     scene: tuple[Any, ...],
     view: NDArray[Any],
