@@ -58,8 +58,11 @@ __kernel void measure_cells(__global const uchar *restrict voxels, vx_brick_shap
                 const vfloat pairs[3] = {before + after, above + below,
                                          LOAD(0, y, z - 1) + LOAD(0, y, z + 1)};
                 vfloat own_bend = 0.0f;
-                FOR_AXES (i)
-                    own_bend = vmax(vabs(0.5f * pairs[i] - value), own_bend);
+                /* The margin's own neighbours lie beyond a brick's halo. */
+                if (!VX_MARGIN || (y >= top && y <= top + VX_CELL && z >= front && z <= front + VX_CELL)) {
+                    FOR_AXES (i)
+                        own_bend = vmax(vabs(0.5f * pairs[i] - value), own_bend);
+                }
                 bend = vmax(own_bend, bend);
                 least_bend = (own_bend > 0.0f) & (own_bend < least_bend) ? own_bend : least_bend;
                 lowest = vmin(value, lowest), highest = vmax(value, highest);
