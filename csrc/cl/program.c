@@ -118,6 +118,16 @@ static const vx_kernel *find_kernel(const cached_program *program, const char *n
     return NULL;
 }
 
+/* CPU devices of one PoCL share the code of equal builds, and it miscounts that code's users and aborts when
+ * they run at once with launches of unlike sizes. An option that differs keeps their builds apart. */
+static unsigned earlier_twins(const vx_device *device)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < device->index && device->info.kind == VX_CPU; i++)
+        count += vx_device_at(i)->platform == device->platform;
+    return count;
+}
+
 static vx_status add_program(vx_device *device, const char *source, const char *options, vx_error *error)
 {
     if (strlen(options) >= MAX_OPTIONS)
@@ -129,8 +139,9 @@ static vx_status add_program(vx_device *device, const char *source, const char *
     (void)snprintf(entry->options, sizeof entry->options, "%s", options);
 
     /* PoCL prints warnings to stderr, and wide vectors draw harmless ones about the calling convention. */
-    char all_options[MAX_OPTIONS + 32];
-    (void)snprintf(all_options, sizeof all_options, "-cl-std=CL1.2 -w %s", options);
+    char all_options[MAX_OPTIONS + 64];
+    (void)snprintf(all_options, sizeof all_options, "-cl-std=CL1.2 -w -DVX_TWIN=%u %s", earlier_twins(device),
+                   options);
     const vx_status status = vx_program_build(device, &source, 1, all_options, &entry->program, error);
     if (status != VX_OK) {
         free(entry);
