@@ -103,6 +103,7 @@ def case_a_member_that_proves_slow_is_left_out(trio):
     for _ in range(4):
         share(trio[:2], 20, [2e-2, 2e-4])
     assert share(trio[:2], 20, [2e-2, 2e-4]) == [[], [range(20)]]
+    assert any(share(trio[:2], 20, [1e-4, 1e-4])[0] for _ in range(500)), "it is never tried again"
 
 
 def case_a_weak_member_gets_nothing_of_short_jobs(trio):

@@ -8,6 +8,9 @@
 enum { REMEMBERED_KINDS = 64 };
 /* What is left of the peak time after each quicker job, so that a job that is slow now and then is shared. */
 static const double PEAK_DECAY = 0.5;
+/* One job changes a speed by at most the first factor, since a stall may be chance. While a member is left
+ * out its speed climbs by the second towards the guess, so that it is tried again some day. */
+static const double MOST_CHANGE = 2, RECOVERY = 1.01;
 
 typedef struct {
     vx_team team;
@@ -82,8 +85,9 @@ void vx_pace_remember(const vx_team *team, const vx_team_job *job, const vx_pace
     vx_unlock(&known.lock);
 }
 
-void vx_pace_learn(vx_pace *pace, const double *rates, unsigned count)
+void vx_pace_learn(vx_pace *pace, const vx_team *team, const double *rates)
 {
+    const unsigned count = team->count;
     double total_rate = 0, total_speed = 0;
     for (unsigned i = 0; i < count; i++) {
         total_rate += rates[i];
@@ -93,9 +97,14 @@ void vx_pace_learn(vx_pace *pace, const double *rates, unsigned count)
         return;
     /* Items differ in cost from job to job, so only the members' ratios carry over. */
     const double unit_rate = total_rate / total_speed;
-    for (unsigned i = 0; i < count; i++)
+    const vx_pace guess = vx_pace_guess(team);
+    for (unsigned i = 0; i < count; i++) {
+        double *speed = &pace->speeds[i];
         if (rates[i] > 0)
-            pace->speeds[i] = sqrt(pace->speeds[i] * rates[i] / unit_rate);
+            *speed *= fmin(fmax(sqrt(rates[i] / unit_rate / *speed), 1 / MOST_CHANGE), MOST_CHANGE);
+        else
+            *speed = fmax(*speed, fmin(*speed * RECOVERY, guess.speeds[i]));
+    }
     const double top = normalise(pace->speeds, count);
     pace->item_seconds = fmax(1 / (unit_rate * top), PEAK_DECAY * pace->item_seconds);
 }

@@ -19,6 +19,6 @@ vx_pace vx_pace_recall(const vx_team *team, const vx_team_job *job);
 void vx_pace_remember(const vx_team *team, const vx_team_job *job, const vx_pace *pace);
 
 /* Blends in one job's items a second, which are 0 for the members that were not timed. */
-void vx_pace_learn(vx_pace *pace, const double *rates, unsigned count);
+void vx_pace_learn(vx_pace *pace, const vx_team *team, const double *rates);
 
 #endif

@@ -287,12 +287,12 @@ static void learn(schedule *plan, double seconds)
         rates[i] = self->items ? (double)self->items / self->seconds : 0;
         was_aided = was_aided || (self->was_called && !self->is_partner);
     }
-    vx_pace_learn(pace, rates, plan->team->count);
+    vx_pace_learn(pace, plan->team, rates);
     const double item_seconds = seconds / (double)plan->job->count;
-    if (!plan->compiled && was_aided) {
+    if (was_aided) {
         const bool gained = item_seconds < 0.98 * pace->unaided_seconds;
         pace->rest = pace->unaided_seconds == 0 ? 1 : gained ? 0 : RESTING_JOBS;
-    } else if (!plan->compiled) {
+    } else {
         pace->unaided_seconds = item_seconds;
         pace->rest -= pace->rest > 0;
     }
@@ -331,7 +331,7 @@ static vx_status share_job(const vx_team *team, const vx_team_job *job, size_t m
         pull_batches(&(crew){&plan, {plan.lead}, 1}, 0);
         error->next_poll = plan.members[plan.lead].error.next_poll;
     }
-    if (plan.left == 0)
+    if (plan.left == 0 && !plan.compiled) /* Some drivers go on compiling at a kernel's first launches. */
         learn(&plan, vx_seconds() - start);
     const vx_status status = report_failures(&plan, error);
     for (unsigned i = 0; i < team->count; i++)
