@@ -47,10 +47,8 @@ static PyObject *draw(PyObject *module, PyObject *args)
                           &frame.gain, &frame.bias, &heard.callback, &previews) ||
         !vx_py_scene_parse(module, description, &parsed))
         return NULL;
-    const void *view = vx_py_input(rays, "view", NPY_FLOAT64, 2, (npy_intp[]){7, 3});
-    if (!view)
+    if (!vx_py_view_parse(rays, &frame.view))
         return NULL;
-    memcpy(&frame.view, view, sizeof frame.view);
     frame.output = (vx_output)output, frame.outline = outline;
     if (heard.callback != Py_None)
         frame.report = report, frame.context = &heard, frame.previews = previews;

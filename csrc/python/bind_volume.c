@@ -138,11 +138,13 @@ static PyObject *footprint(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "OO(ddd)(ddd)(ii)", &rays, &matrix, box.low, box.low + 1, box.low + 2,
                           box.high, box.high + 1, box.high + 2, &rect.right, &rect.bottom))
         return NULL;
-    const vx_view *view = vx_py_input(rays, "view", NPY_FLOAT64, 2, (npy_intp[]){7, 3});
-    const void *to_world = view ? vx_py_input(matrix, "to_world", NPY_FLOAT64, 2, (npy_intp[]){3, 4}) : NULL;
+    vx_view view;
+    const void *to_world = vx_py_view_parse(rays, &view)
+                               ? vx_py_input(matrix, "to_world", NPY_FLOAT64, 2, (npy_intp[]){3, 4})
+                               : NULL;
     if (!to_world)
         return NULL;
-    rect = vx_footprint(view, to_world, box, rect);
+    rect = vx_footprint(&view, to_world, box, rect);
     return Py_BuildValue("iiii", rect.left, rect.top, rect.right, rect.bottom);
 }
 

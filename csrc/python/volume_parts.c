@@ -107,6 +107,21 @@ static bool parse_surface(PyObject *module, PyObject *item, vx_scene_surface *su
     return surface->mesh || mesh == Py_None;
 }
 
+bool vx_py_view_parse(PyObject *rows, vx_view *view)
+{
+    npy_intp shape[] = {VX_PY_ANY, 3};
+    const void *values = vx_py_input(rows, "view", NPY_FLOAT64, 2, shape);
+    if (!values)
+        return false;
+    if (shape[0] != 7 && shape[0] != 8) {
+        PyErr_Format(PyExc_ValueError, "view must have 7 or 8 rows, got %zd", (Py_ssize_t)shape[0]);
+        return false;
+    }
+    *view = (vx_view){0};
+    memcpy(view, values, (size_t)shape[0] * sizeof view->corner);
+    return true;
+}
+
 static bool parse_lighting(PyObject *item, vx_lighting *lighting)
 {
     int directional, shadows, occlusion;

@@ -40,4 +40,7 @@ typedef struct {
 /* From voxray._scene.Description; borrows from that tuple. */
 bool vx_py_scene_parse(PyObject *module, PyObject *description, vx_py_scene *scene);
 
+/* Seven rows, or eight with the corner. */
+bool vx_py_view_parse(PyObject *rows, vx_view *view);
+
 #endif

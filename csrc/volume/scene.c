@@ -190,7 +190,8 @@ vx_camera vx_scene_camera(const vx_scene *scene, const vx_view *view, bool advan
     for (int i = 0; i < 3; i++)
         eye[i] = (view->origin[0][i] - scene->centre[i]) * scene->scale;
     const double distance = advance ? fmax(-vx_dot(eye, view->forward) - 1, 0) : 0;
-    vx_camera camera = {.eye_distance = (float)distance};
+    vx_camera camera = {.eye_distance = (float)distance,
+                        .corner = {(float)view->corner[0], (float)view->corner[1]}};
     for (int k = 0; k < 3; k++) {
         for (int i = 0; i < 3; i++) {
             camera.origin[k][i] = (float)((k == 0 ? eye[i] : view->origin[k][i] * scene->scale) +
@@ -225,8 +226,8 @@ vx_rect vx_footprint(const vx_view *view, const double to_world[3][4], vx_box bo
         vx_transform(to_pixels, point, pixel);
         behind += pixel[2] <= 0;
         const double shrink = perspective ? 1 / pixel[2] : 1;
-        const vx_box dot = {{pixel[0] * shrink, pixel[1] * shrink, 0},
-                            {pixel[0] * shrink, pixel[1] * shrink, 0}};
+        const double x = pixel[0] * shrink - view->corner[0], y = pixel[1] * shrink - view->corner[1];
+        const vx_box dot = {{x, y, 0}, {x, y, 0}};
         seen = vx_box_union(seen, dot);
     }
     if (behind == 8)

@@ -49,6 +49,8 @@ typedef struct {
  * origins or the directions are all the same. */
 typedef struct {
     double origin[3][3], direction[3][3], forward[3];
+    double
+        corner[3]; /* Added to (x, y), so that a crop has the very rays of the whole. The third is unused. */
 } vx_view;
 
 typedef struct {

@@ -113,7 +113,7 @@ INLINE packet load_packet(PASS_SPACE const vx_rays *set, ray_source source, int 
         return rays;
     }
     PASS_SPACE const vx_camera *camera = &set->camera;
-    const vfloat column = to_vfloat(x), row = to_vfloat(y);
+    const vfloat column = to_vfloat(x) + camera->corner[0], row = to_vfloat(y) + camera->corner[1];
     FOR_AXES (i) {
         rays.origin.v[i] = camera->origin[0][i] + column * camera->origin[1][i] + row * camera->origin[2][i];
         rays.direction.v[i] =

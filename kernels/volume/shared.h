@@ -134,6 +134,7 @@ typedef struct {
 typedef struct {
     float origin[3][3], direction[3][3];
     float eye_distance; /* From the eye to the origin, in lengths of the direction before it is normalised. */
+    float corner[2];    /* Added to (x, y). */
 } vx_camera;
 
 typedef struct {
