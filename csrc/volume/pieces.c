@@ -221,8 +221,8 @@ static totals growth_along(const builder *build, const piece *part)
     const double swing = fabs(part->extinction[1] + part->extinction[2]);
     const double hue = largest_difference(part->color_change, 1, part->color_change, 0);
     return (totals){weight * (swing + mean * hue),
-                    2 * weight * (fabs(part->extinction[2]) + swing * hue) * inverse_width(part),
-                    hue * fmin(mean, 1), swing};
+                    2 * (fabs(part->extinction[2]) + swing * hue) * inverse_width(part), hue * fmin(mean, 1),
+                    swing};
 }
 
 static totals growth_between(const builder *build, const piece *before, const piece *after,
@@ -234,14 +234,13 @@ static totals growth_between(const builder *build, const piece *before, const pi
     double end_color[3];
     for (int i = 0; i < 3; i++)
         end_color[i] = before->color[i] + before->color_change[i];
-    const double hue = largest_difference(end_color, 1, after->color, 1),
-                 jump = weight * (swing + level * hue);
+    const double hue = largest_difference(end_color, 1, after->color, 1), jump = swing + level * hue;
     const double slope_change =
         fabs(after->extinction[1] * inverse_width(after) -
              (before->extinction[1] + 2 * before->extinction[2]) * inverse_width(before));
     const double hue_bend = largest_difference(before->color_change, inverse_width(before),
                                                after->color_change, inverse_width(after));
-    return (totals){jump, weight * (slope_change + level * hue_bend) + (jump > 1e-4 ? jump * table_scale : 0),
+    return (totals){weight * jump, slope_change + level * hue_bend + (jump > 1e-5 ? jump * table_scale : 0),
                     hue * fmin(level, 1), swing};
 }
 
@@ -302,6 +301,7 @@ static vx_status compile(const builder *build, vx_transfer *transfer, vx_error *
     for (shape->piece_count = 2; (size_t)shape->piece_count < build->count;)
         shape->piece_count *= 2;
     shape->column_stride = VX_MAX(shape->piece_count, VX_MIN_PIECES);
+    shape->least_extinction = (float)(1 / build->space->depth);
     shape->label_count = (int)source->label_count;
     const size_t column_floats = VX_COLUMNS * (size_t)shape->column_stride;
     transfer->bytes = (column_floats + 2 * VX_MAX(source->label_count, VX_TABLE_BINS + 2)) * sizeof(float);

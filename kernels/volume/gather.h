@@ -98,6 +98,25 @@ INLINE void unpack_words(const raw_row *row, int count, vint *words)
         words[2] = ODD(even[0], even[1]), words[3] = ODD(odd[0], odd[1]);
     }
 }
+
+#if VX_LANES == 8
+#define ZIP_LOW(a, b) settled(__builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11))
+#define ZIP_HIGH(a, b) settled(__builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15))
+#else
+#define ZIP_LOW(a, b)                                                                                        \
+    settled(__builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23))
+#define ZIP_HIGH(a, b)                                                                                       \
+    settled(__builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31))
+#endif
+
+/* Turns four words in each lane into records of four words, one for each lane, in memory order. */
+INLINE void interleave_words(vint *words)
+{
+    const vint even[2] = {ZIP_LOW(words[0], words[2]), ZIP_HIGH(words[0], words[2])};
+    const vint odd[2] = {ZIP_LOW(words[1], words[3]), ZIP_HIGH(words[1], words[3])};
+    FOR_EACH (i, 2)
+        words[2 * i] = ZIP_LOW(even[i], odd[i]), words[2 * i + 1] = ZIP_HIGH(even[i], odd[i]);
+}
 #endif
 
 /* Records of `count` (1, 2 or 4) aligned words, which start `stride` bytes apart. */

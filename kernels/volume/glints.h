@@ -16,7 +16,7 @@ typedef struct {
     __global const uchar *light_grid;
     const packet *rays;
     viewpoint eye;
-    float sums[3][VX_LANES];
+    float4 sums[VX_LANES]; /* Red, green and blue. */
 } shader;
 
 INLINE void queue_glints(glints *queue, vmask wanted, vec3 color, vfloat weight, vfloat t, vfloat value)
@@ -35,6 +35,36 @@ INLINE vec3 permute3(vec3 values, vint order)
     FOR_AXES (i)
         values.v[i] = permute(values.v[i], order);
     return values;
+}
+
+INLINE void add_to_rays(shader *painter, vint lanes, vec3 color)
+{
+#if VX_LANES == 1
+    painter->sums[0] += (float4)(color.v[0], color.v[1], color.v[2], 0.0f);
+#else
+    SPILL(owner, as_vuint(lanes));
+    union {
+        vint words[4];
+        float4 rows[VX_LANES];
+    } shares = {{as_vint(color.v[0]), as_vint(color.v[1]), as_vint(color.v[2]), (vint)0}};
+    interleave_words(shares.words);
+    FOR_EACH (lane, VX_LANES)
+        painter->sums[owner.at[lane]] += ((volatile float4 *)shares.rows)[lane];
+#endif
+}
+
+INLINE vec3 sums_of(const shader *painter)
+{
+#if VX_LANES == 1
+    return (vec3){{painter->sums[0].x, painter->sums[0].y, painter->sums[0].z}};
+#else
+    raw_row rows;
+    vint words[4];
+    FOR_EACH (lane, VX_LANES)
+        rows.parts[lane] = as_int4(painter->sums[lane]);
+    unpack_words(&rows, 4, words);
+    return (vec3){{as_vfloat(words[0]), as_vfloat(words[1]), as_vfloat(words[2])}};
+#endif
 }
 
 /* Shades the first VX_LANES samples, or all if there are fewer. */
@@ -66,13 +96,5 @@ INLINE void shade_glints(glints *queue, shader *painter, PASS_SPACE const vx_lay
         shade(painter->light, &eye, (vec3){{fields[GLINT_RED], fields[GLINT_GREEN], fields[GLINT_BLUE]}},
               normal, sky);
 
-    const SPILLED lane_indices owners = {as_vuint(lanes)};
-    SPILLED lane_indices shares[3];
-    FOR_AXES (i)
-        shares[i].lanes = as_vuint(color.v[i] * fields[GLINT_WEIGHT]);
-    FOR_EACH (lane, VX_LANES) {
-        const uint owner = VX_LANES == 1 ? 0 : owners.at[lane];
-        FOR_AXES (i)
-            painter->sums[i][owner] += as_float(shares[i].at[lane]);
-    }
+    add_to_rays(painter, lanes, scale3(color, fields[GLINT_WEIGHT]));
 }

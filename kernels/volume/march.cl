@@ -4,82 +4,55 @@
 #include "volume/glints.h"
 #include "volume/pixel.h"
 
-/* A packet on its way. `fronts` holds each layer's value at t, or NaN where it has not been sampled. */
+/* What a packet samples with. `fronts` holds each layer's last sample. */
 typedef struct {
     PASS_SPACE const scene *world;
     const layer_buffers *buffers;
     const walk *walks;
-    vfloat t, exit;
-    vmask live;
-    demand cells[VX_SLOTS];
     vfloat fronts[VX_SLOTS];
     int leads[VX_SLOTS];
-} flight;
+} probe;
 
-/* Gives what lies ahead of each ray, and moves those in empty space over it. */
-INLINE stretch look_ahead(flight *rays)
-{
-    stretch ahead = {rays->exit, rays->exit, 0.0f, NO_LANES};
-    FOR_LAYERS (rays->world, i) {
-        rays->cells[i] =
-            survey_layer(&rays->world->layers[i], rays->buffers[i].cells, &rays->walks[i], rays->t, &ahead);
-        rays->cells[i].active &= rays->live;
-    }
-    ahead.active &= rays->live;
-    const vmask crossing = rays->live & !ahead.active;
-    rays->t = crossing ? advance_past(rays->t, ahead.reach) : rays->t;
-    FOR_LAYERS (rays->world, i)
-        rays->fronts[i] = crossing ? (vfloat)NAN : rays->fronts[i];
-    return ahead;
-}
-
-/* Samples one layer for the step from t to `end`. `value` is what was sampled. */
-INLINE deposit cross_layer(flight *rays, int index, vfloat end, vfloat depth_left, vfloat *value)
+/* Samples one layer along a step. `value` is what was sampled. */
+INLINE deposit cross_layer(probe *rays, int index, const stride *step, demand cell, vfloat depth_left,
+                           vfloat *value)
 {
     PASS_SPACE const vx_layer *layer = &rays->world->layers[index];
     const walk *way = &rays->walks[index];
     const brick voxels = {rays->buffers[index].voxels, layer->brick, rays->leads[index]};
-    const demand cell = rays->cells[index];
-    const vfloat step = end - rays->t, front = rays->fronts[index];
-    *value =
-        sample_value(&voxels, layer->interpolation,
-                     along(way->origin, way->direction, HAS_TWO_ENDS(cell) ? end : rays->t + 0.5f * step));
-    rays->fronts[index] = HAS_TWO_ENDS(cell) ? *value : (vfloat)NAN;
-    deposit part = classify_step(layer, rays->buffers[index].transfer, cell, front, *value, step, depth_left);
+    const vfloat length = step->end - step->t, front = rays->fronts[index];
+    *value = sample_value(
+        &voxels, layer->interpolation,
+        along(way->origin, way->direction, HAS_TWO_ENDS(cell) ? step->end : step->t + 0.5f * length));
+    rays->fronts[index] = *value;
+    deposit part =
+        classify_step(layer, rays->buffers[index].transfer, cell, front, *value, length, depth_left);
     if (VX_GRADIENT_OPACITY && layer->gradient_points > 0 && vany(part.depth > 0.0f)) {
         vfloat magnitude;
-        normal_at(layer, &voxels, along(way->origin, way->direction, part.place * step + rays->t), *value,
+        normal_at(layer, &voxels, along(way->origin, way->direction, part.place * length + step->t), *value,
                   &magnitude);
-        part.depth = weaken(part.depth, gradient_gain(layer, magnitude), step * layer->slabs_per_unit);
+        part.depth = weaken(part.depth, gradient_gain(layer, magnitude), length * layer->slabs_per_unit);
     }
     return part;
 }
 
-/* Takes one step in the lanes that are in matter. Lit colours go to `queues`, and others to the state. */
-INLINE void take_step(flight *rays, const stretch *ahead, vmask *primed, progress *state, glints *queues)
+/* Absorbs along a step in the `live` lanes. Lit colours go to `queues`, and others to the state. */
+INLINE void take_step(probe *rays, const stride *step, vmask live, progress *state, glints *queues)
 {
     PASS_SPACE const vx_pass *pass = &rays->world->pass;
-    /* A ray that lacks a value at t takes a step of no length to sample it. */
-    vmask lacks_front = NO_LANES;
-    FOR_LAYERS (rays->world, i)
-        lacks_front |= HAS_TWO_ENDS(rays->cells[i]) & is_nan(rays->fronts[i]);
-    *primed = lacks_front & !*primed;
-    const vmask moves = ahead->active & !*primed;
-    const vfloat t = rays->t, end = moves ? end_of_step(ahead, t) : t;
     const vfloat depth_left = VX_DEPTH ? vlog(state->transmittance / pass->stop_transmittance) : (vfloat)0.0f;
-
     deposit parts[VX_SLOTS];
     vfloat values[VX_SLOTS], depth = 0.0f, strongest = 0.0f;
     FOR_LAYERS (rays->world, i) {
-        if (VX_SLOTS == 1 || vany(rays->cells[i].active))
-            parts[i] = cross_layer(rays, i, end, depth_left, &values[i]);
+        const demand cell = {step->cells[i].kind, step->cells[i].active & live};
+        if (VX_SLOTS == 1 || vany(cell.active))
+            parts[i] = cross_layer(rays, i, step, cell, depth_left, &values[i]);
         else
-            parts[i].depth = 0.0f, rays->fronts[i] = NAN;
+            parts[i].depth = 0.0f;
         depth = VX_SLOTS == 1 ? parts[i].depth : depth + parts[i].depth;
         strongest = vmax(parts[i].depth, strongest);
     }
-    rays->t = end;
-    state->steps += moves ? (vint)1 : (vint)0;
+    state->steps += live & step->in_matter & (step->end > step->t) ? (vint)1 : (vint)0;
     if (!vany(depth > 0.0f))
         return;
 
@@ -92,14 +65,13 @@ INLINE void take_step(flight *rays, const stretch *ahead, vmask *primed, progres
             continue;
         const vfloat weight = VX_SLOTS == 1 ? absorption : weight_per_depth * parts[i].depth;
         if (VX_LIT) {
-            queue_glints(&queues[i], absorbs, parts[i].color, weight, lerp(t, end, parts[i].place),
-                         values[i]);
+            queue_glints(&queues[i], absorbs, parts[i].color, weight,
+                         lerp(step->t, step->end, parts[i].place), values[i]);
         } else if (VX_DEPTH) {
             const vmask stops =
                 absorbs & (parts[i].depth == strongest) & (state->transmittance < pass->stop_transmittance);
-            rays->t =
-                stops ? lerp(t, end, strongest < depth ? absorption_share(depth, depth_left) : parts[i].place)
-                      : rays->t;
+            const vfloat place = strongest < depth ? absorption_share(depth, depth_left) : parts[i].place;
+            state->t = stops ? lerp(step->t, step->end, place) : state->t;
             state->layer = stops ? (vint)(pass->first_layer + i) : state->layer;
         } else {
             state->color = along(state->color, parts[i].color, weight);
@@ -112,27 +84,38 @@ INLINE void march_packet(PASS_SPACE const scene *world, const layer_buffers *buf
                          progress *state)
 {
     PASS_SPACE const vx_pass *pass = &world->pass;
-    flight rays;
+    probe rays;
     rays.world = world, rays.buffers = buffers, rays.walks = walks;
-    rays.t = plan.ready ? plan.here.enter : (vfloat)0.0f, rays.exit = plan.here.exit, rays.live = plan.ready;
     glints queues[VX_SLOTS];
+    pacer feet;
+    feet.t = plan.ready ? plan.here.enter : (vfloat)0.0f,
+    feet.exit = plan.ready ? plan.here.exit : (vfloat)0.0f;
     FOR_LAYERS (world, i) {
-        rays.fronts[i] = NAN;
+        rays.fronts[i] = 0.0f;
         rays.leads[i] = lead_of(&world->layers[i], &walks[i]);
+        feet.has_front[i] = NO_LANES;
         queues[i].count = 0;
     }
     shader painter = {&pass->light, light_grid, set, begin_shading(&pass->light, set->direction)};
-    FOR_AXES (i)
-        store_lanes(state->color.v[i], painter.sums[i]);
 
-    vmask primed = NO_LANES;
-    for (bool is_last = false; !is_last;) {
-        const stretch ahead = look_ahead(&rays);
-        if (vany(ahead.active))
-            take_step(&rays, &ahead, &primed, state, queues);
-        rays.live &= (rays.t < rays.exit) & (state->transmittance >= pass->stop_transmittance) &
-                     (state->steps < pass->max_steps);
-        is_last = !vany(rays.live);
+    /* Steps do not depend on what is sampled, so each is planned one turn early, while the one before it
+     * loads. */
+    stride step, next;
+    step.t = step.end = feet.t, step.in_matter = NO_LANES;
+    FOR_LAYERS (world, i)
+        step.cells[i] = (demand){0, NO_LANES};
+    vmask live = plan.ready;
+    for (bool is_last = false; !is_last; copy_stride(world, &next, &step)) {
+        plan_stride(world, buffers, walks, &feet, &next);
+#ifdef SERIAL
+        copy_stride(world, &next, &step);
+#endif
+        state->t = live ? step.end : state->t;
+        if (vany(step.in_matter & live))
+            take_step(&rays, &step, live, state, queues);
+        live &= (step.end < feet.exit) & (state->transmittance >= pass->stop_transmittance) &
+                (state->steps < pass->max_steps);
+        is_last = !vany(live);
 #if VX_LIT
         FOR_LAYERS (world, i) {
             while (queues[i].count >= (is_last ? 1 : VX_LANES))
@@ -141,9 +124,7 @@ INLINE void march_packet(PASS_SPACE const scene *world, const layer_buffers *buf
 #endif
     }
     if (VX_LIT)
-        FOR_AXES (i)
-            state->color.v[i] = load_lanes(painter.sums[i]);
-    state->t = plan.ready ? rays.t : state->t;
+        state->color = along(state->color, sums_of(&painter), 1.0f);
 }
 
 /* Writes `image` if it is given, else `states`. */

@@ -43,7 +43,8 @@ INLINE corners load_corners(const brick *from, vec3 position)
                 fetch_lane(&rows[i], ROW_WORDS(type, 2), lane, starts[i] + offset);
 #if VX_LANES > 1 && defined(__SSE__)
             __builtin_prefetch(
-                (const void *)(size_t)(starts[(lane + lane / 4) % 4] + from->lead * (long)size + offset));
+                (const void *)(size_t)(starts[(lane + lane / 4) % 4] + from->lead * (long)size + offset), 0,
+                2);
 #endif
         }
         FOR_EACH (i, 4)

@@ -104,6 +104,7 @@ typedef struct {
     int column_stride;
     float table_low, table_scale;
     float shown_low, shown_high; /* Values outside are transparent. */
+    float least_extinction;      /* Below this, a ray crosses the volume before its light is spent. */
     int label_count;             /* Above 0, the table has this many rows, one for each label. */
 } vx_transfer_shape;
 

@@ -1,7 +1,6 @@
 /* What is kept about a brick's cells whatever the transfer function, and the way back to its voxels. */
 #include "volume/voxels.h"
 
-#define LEAST_BEND 3
 /* The runs of one work-item cover these cells and the voxel that ends the last. */
 #define CELLS_PER_ITEM (VX_LANES == 1 ? 1 : VX_LANES - 1)
 
@@ -15,9 +14,14 @@ INLINE void store_statistic(__global uchar *bytes, int type, uint index, float v
         ((__global ushort *)bytes)[index] = (int)value;
 }
 
-/* The lowest bit of a stored roughness tells whether the voxels are flat but for a few large jumps. */
-INLINE float mark_terraces(int type, float bend, bool is_terraced)
+/* The lowest bit of a stored roughness marks a terrace: a cell that bends along some axes and not along
+ * others. */
+INLINE float pack_roughness(int type, const float *bends)
 {
+    float bend = 0.0f;
+    FOR_AXES (i)
+        bend = bends[i] > bend ? bends[i] : bend;
+    const bool is_terraced = bend > 0.0f && (bends[0] == 0.0f || bends[1] == 0.0f || bends[2] == 0.0f);
     if (MAY_HAVE_HOLES(type))
         return bend == INFINITY ? bend : as_float((as_int(bend) & ~1) | is_terraced);
     const int whole = (int)(bend + 0.5f);
@@ -46,9 +50,9 @@ __kernel void measure_cells(__global const uchar *restrict voxels, vx_brick_shap
     const int top = (shape.first_cell[1] + cell_y) * VX_CELL - 1,
               front = (shape.first_cell[2] + cell_z) * VX_CELL - 1;
 
-    float columns[4][(CELLS_PER_ITEM * VX_CELL + VX_LANES) / VX_LANES * VX_LANES];
+    float columns[ROUGHNESS + 3][(CELLS_PER_ITEM * VX_CELL + VX_LANES) / VX_LANES * VX_LANES];
     for (int x = 0; x <= cells * VX_CELL && left + x <= shape.last[0] + 1; x += VX_LANES) {
-        vfloat lowest = INFINITY, highest = -INFINITY, bend = 0.0f, least_bend = INFINITY, sum = 0.0f;
+        vfloat lowest = INFINITY, highest = -INFINITY, bends[3] = {0.0f, 0.0f, 0.0f}, sum = 0.0f;
 #define LOAD(dx, y, z) load_run(voxels, shape.type, row_start(&shape, y, z) + left + x + (dx))
         for (int z = front - VX_MARGIN; z <= front + VX_CELL + VX_MARGIN; z++) {
             vfloat above = LOAD(0, top - VX_MARGIN - 1, z), value = LOAD(0, top - VX_MARGIN, z);
@@ -57,14 +61,11 @@ __kernel void measure_cells(__global const uchar *restrict voxels, vx_brick_shap
                 const vfloat below = LOAD(0, y + 1, z), before = LOAD(-1, y, z), after = LOAD(1, y, z);
                 const vfloat pairs[3] = {before + after, above + below,
                                          LOAD(0, y, z - 1) + LOAD(0, y, z + 1)};
-                vfloat own_bend = 0.0f;
                 /* The margin's own neighbours lie beyond a brick's halo. */
                 if (!VX_MARGIN || (y >= top && y <= top + VX_CELL && z >= front && z <= front + VX_CELL)) {
                     FOR_AXES (i)
-                        own_bend = vmax(vabs(0.5f * pairs[i] - value), own_bend);
+                        bends[i] = vmax(vabs(0.5f * pairs[i] - value), bends[i]);
                 }
-                bend = vmax(own_bend, bend);
-                least_bend = (own_bend > 0.0f) & (own_bend < least_bend) ? own_bend : least_bend;
                 lowest = vmin(value, lowest), highest = vmax(value, highest);
                 if (VX_MARGIN)
                     lowest = vmin(before, vmin(after, lowest)), highest = vmax(before, vmax(after, highest));
@@ -75,25 +76,25 @@ __kernel void measure_cells(__global const uchar *restrict voxels, vx_brick_shap
         }
         store_lanes(lowest, columns[LOWEST] + x);
         store_lanes(highest, columns[HIGHEST] + x);
-        store_lanes(is_nan(sum) ? (vfloat)INFINITY : bend, columns[ROUGHNESS] + x);
-        store_lanes(least_bend, columns[LEAST_BEND] + x);
+        FOR_AXES (i)
+            store_lanes(is_nan(sum) ? (vfloat)INFINITY : bends[i], columns[ROUGHNESS + i] + x);
     }
 
     const uint index = first_cell + cell_y * shape.cell_row_stride + cell_z * shape.cell_slice_stride;
     for (int cell = 0; cell < cells; cell++) {
-        float lowest = INFINITY, highest = -INFINITY, bend = 0.0f, least_bend = INFINITY;
+        float lowest = INFINITY, highest = -INFINITY, bends[3] = {0.0f, 0.0f, 0.0f};
 #pragma unroll
         for (int i = 0; i <= VX_CELL; i++) {
             const int x = min(cell * VX_CELL + i, shape.last[0] - left);
             lowest = columns[LOWEST][x] < lowest ? columns[LOWEST][x] : lowest;
             highest = columns[HIGHEST][x] > highest ? columns[HIGHEST][x] : highest;
-            bend = columns[ROUGHNESS][x] > bend ? columns[ROUGHNESS][x] : bend;
-            least_bend = columns[LEAST_BEND][x] < least_bend ? columns[LEAST_BEND][x] : least_bend;
+            FOR_AXES (k)
+                bends[k] = columns[ROUGHNESS + k][x] > bends[k] ? columns[ROUGHNESS + k][x] : bends[k];
         }
         store_statistic(statistics, shape.type, index + cell + LOWEST * shape.cell_plane, lowest);
         store_statistic(statistics, shape.type, index + cell + HIGHEST * shape.cell_plane, highest);
         store_statistic(statistics, shape.type, index + cell + ROUGHNESS * shape.cell_plane,
-                        mark_terraces(shape.type, bend, bend > 0.0f && least_bend >= 0.3f * bend));
+                        pack_roughness(shape.type, bends));
     }
 }
 

@@ -11,7 +11,9 @@
  * 35 dB lit. */
 #define CURVATURE_WEIGHT 0.5f
 #define DENSITY_WEIGHT 2.2f
-#define BEND_WEIGHT 0.02f
+#ifndef BEND_WEIGHT
+#define BEND_WEIGHT 0.04f
+#endif
 #define SHADING_WEIGHT 0.45f
 #define CROSSING_WEIGHT 60.0f
 /* The ends of a step miss more of a curve than its middle does. */
@@ -20,7 +22,7 @@
 #define FASTEST_GENTLE_RATE 2.5f
 #define FASTEST_EXACT_RATE 0.8f
 #define FASTEST_ROUGH_RATE 1.5f
-#define TABLE_ERROR 0.01f    /* How far the function may bend within one bin. */
+#define TABLE_ERROR 0.2f     /* How far the function may bend within one bin. */
 #define FAINTEST_EDGE 0.004f /* In extinction for each voxel. */
 /* Features under this share of a cell's range are too narrow for midpoints. */
 #define NARROWEST_FEATURE (1.0f / 32)
@@ -69,7 +71,10 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     /* Where the field is rough its normal turns within a step, and the shading with it. */
     const vfloat shading =
         options.lit ? SHADING_WEIGHT * vsqrt(vmin(peak, 0.5f)) * vmin(3.5f * rough, 1.0f) : (vfloat)0.0f;
-    const vfloat bend = (high.bend - low.bend) * range, swing = vmin(high.swing - low.swing, 2.5f);
+    /* As `visibility` in pieces.c, but by the densest part of the cell, which hides the rest. */
+    const vfloat bend_per_value =
+        (high.bend - low.bend) * vrsqrt(0.5f * peak + function->shape.least_extinction);
+    const vfloat bend = bend_per_value * range, swing = vmin(high.swing - low.swing, 2.5f);
     const vfloat curved =
         rough * (CURVATURE_WEIGHT * variation * (rough + 0.15f) + DENSITY_WEIGHT * swing * swing);
     const vfloat midpoint_rate = rate_for(curved + BEND_WEIGHT * bend * (1.0f + swing) + shading);
@@ -88,7 +93,7 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
                     : rough_code;
     /* A cell within one bin of the table would keep that bin's rounding all along a ray. */
     const vmask table_serves = (range * function->shape.table_scale >= 1.0f) &
-                               (high.bend - low.bend < TABLE_ERROR * function->shape.table_scale) &
+                               (bend_per_value < TABLE_ERROR * function->shape.table_scale) &
                                (midpoint_rate <= FASTEST_GENTLE_RATE) &
                                (NARROWEST_FEATURE * bend < variation + 1e-3f);
     code = table_serves ? encode(VX_CELL_GENTLE, vmax(midpoint_rate, ridge ? (vfloat)1.0f : (vfloat)0.0f))

@@ -83,5 +83,40 @@ INLINE vfloat end_of_step(const stretch *ahead, vfloat t)
 {
     const vfloat length = ahead->end - t;
     const vint count = to_vint(length * ahead->rate + 0.99f);
-    return advance_past(t, count > 1 ? t + vdivide(length, to_vfloat(count)) : ahead->end);
+    const vfloat end = ahead->active ? ahead->end : ahead->reach;
+    return advance_past(t, ahead->active & (count > 1) ? t + vdivide(length, to_vfloat(count)) : end);
+}
+
+typedef struct {
+    vfloat t, end;
+    vmask in_matter;
+    demand cells[VX_SLOTS];
+} stride;
+
+/* Where the next stride starts, and for each layer whether the one before it samples the value there. */
+typedef struct {
+    vfloat t, exit;
+    vmask has_front[VX_SLOTS];
+} pacer;
+
+/* A ray that lacks a value at t first takes a stride of no length to sample it. */
+INLINE void plan_stride(PASS_SPACE const scene *world, const layer_buffers *buffers, const walk *walks,
+                        pacer *feet, stride *next)
+{
+    stretch ahead = {feet->exit, feet->exit, 0.0f, NO_LANES};
+    vmask waits = feet->t >= feet->exit;
+    FOR_LAYERS (world, i) {
+        next->cells[i] = survey_layer(&world->layers[i], buffers[i].cells, &walks[i], feet->t, &ahead);
+        waits |= HAS_TWO_ENDS(next->cells[i]) & !feet->has_front[i];
+        feet->has_front[i] = HAS_TWO_ENDS(next->cells[i]);
+    }
+    next->t = feet->t, next->in_matter = ahead.active;
+    feet->t = next->end = waits ? feet->t : end_of_step(&ahead, feet->t);
+}
+
+INLINE void copy_stride(PASS_SPACE const scene *world, const stride *from, stride *to)
+{
+    to->t = from->t, to->end = from->end, to->in_matter = from->in_matter;
+    FOR_LAYERS (world, i)
+        to->cells[i] = from->cells[i];
 }

@@ -9,7 +9,7 @@
 typedef struct {
     __global const uchar *bytes;
     vx_brick_shape shape;
-    int lead; /* Voxels from a sample to where its ray will soon be, or 0. */
+    int lead; /* Voxels from a sample to what is worth prefetching, or 0. */
 } brick;
 
 /* Without denormal arithmetic, which devices may flush or run slowly. */

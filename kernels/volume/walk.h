@@ -123,13 +123,21 @@ INLINE vfloat advance_past(vfloat t, vfloat wanted)
     return vmax(wanted, t * (1.0f + 0x1p-22f) + 1e-9f);
 }
 
-#define LEAD 16.0f /* Voxels. */
-
-/* How far in memory the packet's first ray gets in a few steps. */
+#ifndef LEAD
+#define LEAD 8.4f
+#endif
+/* How far in memory it is to the rays some eight rows below, at the same depth. They are soon to come, and
+ * will sample the same planes, so what a packet prefetches there is used. */
 INLINE int lead_of(PASS_SPACE const vx_layer *layer, const walk *way)
 {
-    const vec3 ahead = scale3(way->direction, LEAD / way->speed);
-    const vint lead = to_vint(ahead.v[0]) + to_vint(ahead.v[1]) * layer->brick.row_stride +
-                      to_vint(ahead.v[2]) * layer->brick.slice_stride;
-    return INT_LANE(lead, 0);
+    const vec3 middle = along(way->origin, way->direction,
+                              LANE(way->inside.enter, 0) * 0.6f + LANE(way->inside.exit, 0) * 0.4f);
+    const int strides[3] = {1, layer->brick.row_stride, layer->brick.slice_stride};
+    uint lead = 0;
+    FOR_AXES (i) {
+        const float row =
+            (LANE(middle.v[i], VX_LANES - PACKET_WIDTH) - LANE(middle.v[i], 0)) / (PACKET_HEIGHT - 1);
+        lead += (uint)(int)(fabs(row) < 8.0f ? LEAD * row : 0.0f) * strides[i];
+    }
+    return VX_LANES > 1 ? lead : 0;
 }
