@@ -83,6 +83,18 @@ def test_the_framing_stays_as_the_scene_grows(film, data):
     assert_alike(film(volumes.__getitem__, frames=2), expected)
 
 
+def test_particles_move_within_a_fixed_frame(film):
+    beads = vr.Particles([(0, 0, 0), (4, 4, 4)], radius=1)
+    camera, expected = vr.Camera.orbit(beads), []
+
+    def scene(number):
+        beads.move((0, 0, number))
+        expected.append(vr.render(beads, camera=camera, size=SIZE))
+        return beads
+
+    assert_alike(film(scene, frames=3), expected)
+
+
 def test_a_4d_array_is_a_time_series(film, data):
     series = np.stack([data * 0.3, data, data * 0.7])
     assert_alike(

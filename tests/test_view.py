@@ -141,6 +141,17 @@ def test_the_code_draws_the_view(kind):
     assert_alike(run(viewer.code_box.value, scene), viewer.render())
 
 
+@pytest.mark.parametrize("with_volume", [False, True])
+def test_particles_are_drawn_and_picked(head, with_volume):
+    beads = vr.Particles([(0, 0, -150), (0, 150, 0)], radius=30)
+    scene = [beads, head] if with_volume else beads
+    viewer = vr.view(scene, size=SIZE)
+    assert_alike(run(viewer.code, scene), vr.render(scene, size=SIZE))
+    click(viewer, *viewer.camera.to_pixels((0, 150, 0), SIZE)[:2])
+    assert (viewer.picked.layer, viewer.picked.face) == (beads, 1)
+    assert "number 1" in viewer.status.value
+
+
 def test_times_share_one_look():
     data = np.asarray(vr.datasets.cells(32)[0], np.float32)
     viewer = vr.view(np.stack([data * 0.6, data, data]), size=SIZE)
