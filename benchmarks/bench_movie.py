@@ -37,7 +37,7 @@ def run(device: vr.Device) -> None:
         for number, frame in enumerate(frames()):
             imageio.imwrite(str(path) % number, frame)
 
-    vr.render(head)
+    frames()  # Compiles whatever any of the views needs.
     alone, rows = _milliseconds_a_frame(frames), []
     for name in ("a.mp4", "a.gif", "%03d.png"):
         with tempfile.TemporaryDirectory() as folder:
