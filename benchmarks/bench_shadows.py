@@ -54,7 +54,16 @@ def time_surface(name: str, surface: object, size: int) -> list:
 def run(device: vr.Device) -> None:
     size = frame_size(device)
     rows = [time_volume(scene, size) for scene in scenes("brain_solid", "brain_fog", "waves", "ct_steep")]
-    header = ["scene", "lit", "shadows", "ratio", "with occlusion", "new light", "new tf", "new tf, occlusion"]
+    header = [
+        "scene",
+        "lit",
+        "shadows",
+        "ratio",
+        "with occlusion",
+        "new light",
+        "new tf",
+        "new tf, occlusion",
+    ]
     print_table(f"A frame of {size}x{size}, ms; the ratios are to a lit frame", header, rows)
 
     cloud = np.random.default_rng(0).normal(size=(1_000_000, 3))

@@ -275,18 +275,6 @@ def test_a_volume_alone_launches_nothing_for_surfaces(device):
     assert [name for name, _, _ in _core.stop_profile(device._index)] == ["march"]
 
 
-def test_a_team_draws_what_one_device_does():
-    if len(vr.devices()) < 2:
-        pytest.skip("needs two devices")
-
-    def picture(device):
-        ball = vr.Particles([(1, 1, 2)], device=device)
-        scene = [cloud(device=device)[0], cube(opacity=0.5, smooth=True, device=device), ball]
-        return draw(scene, OBLIQUE, size=256, lighting=vr.Lighting(shadows=True))
-
-    assert psnr(picture(vr.devices()[:2]), picture(vr.devices()[0])) > 45
-
-
 @pytest.mark.parametrize(
     ("call", "kind", "message"),
     [

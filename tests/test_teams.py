@@ -190,6 +190,19 @@ def case_frames_equal_one_devices(trio, memory):
             np.testing.assert_array_equal(vr.render(data, tf, device=trio[:2], **options), expected)
 
 
+def case_surfaces_and_shadows_equal_one_devices(trio):
+    data = (np.random.default_rng(0).random((50, 40, 45)) ** 8 * 255).astype(np.uint8)
+    tf = vr.TransferFunction("viridis", [(20, 0), (255, 0.3)], range=(0, 255))
+    corners = np.random.default_rng(1).uniform(0, 50, (30, 3))
+
+    def draw(device):
+        mesh = vr.Mesh(corners, np.arange(30).reshape(-1, 3), opacity=0.5, smooth=True, device=device)
+        scene = [vr.Volume(data, device=device), mesh, vr.Particles(corners, radius=3, device=device)]
+        return vr.render(scene, tf, size=(300, 401), lighting=vr.Lighting(shadows=True, occlusion=True))
+
+    np.testing.assert_array_equal(draw(trio[:2]), draw(trio[0]))
+
+
 def case_mesh_queries_equal_one_devices(trio):
     rng = np.random.default_rng(0)
     corners, (origins, directions) = rng.random((300, 3)), rng.normal(size=(2, 100_001, 3))
