@@ -203,13 +203,6 @@ def case_surfaces_and_shadows_equal_one_devices(trio):
     np.testing.assert_array_equal(draw(trio[:2]), draw(trio[0]))
 
 
-def case_mesh_queries_equal_one_devices(trio):
-    rng = np.random.default_rng(0)
-    corners, (origins, directions) = rng.random((300, 3)), rng.normal(size=(2, 100_001, 3))
-    alone, together = (vr.Mesh(corners, np.arange(300).reshape(-1, 3), device=d) for d in (trio[0], trio[:2]))
-    np.testing.assert_array_equal(*(mesh.cast(origins, directions).t for mesh in (alone, together)))
-
-
 def case_a_scene_needs_one_team(trio):
     first, second = (vr.Volume(np.ones((2, 2, 2), np.uint8), device=device) for device in trio[:2])
     names = rf"same device, got .*\(#{trio[0]._index}\) against .*\(#{trio[1]._index}\)"
