@@ -113,7 +113,7 @@ def compare_workers() -> None:
     for workers in (1, 2):
         with (
             distributed.LocalCluster(n_workers=workers, **settings) as cluster,
-            distributed.Client(cluster) as client,
+            distributed.Client(cluster),
         ):
             held = array.persist()
             distributed.wait(held)
