@@ -34,6 +34,7 @@ def start_display() -> None:
             "-nolisten",
             "tcp",
             "-terminate",
+            "9",
             "-screen",
             "0",
             "1280x1280x24",

@@ -27,7 +27,7 @@ def number(
         value = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"{name} must be a number, got {describe(value)}")
-    result = float(value) if abs(value) < 2**1023 else math.inf  # type: ignore[operator]
+    result = math.inf if isinstance(value, int) and abs(value) >= 2**1023 else float(value)
     if not math.isfinite(result):
         raise ValueError(f"{name} must be finite, got {describe(value)}")
     if positive and result <= 0:

@@ -123,9 +123,8 @@ static vx_status build_map(vx_device *device, const vx_brick_shape *shape, const
 {
     const unsigned lanes = device->info.lanes;
     const size_t cells = (size_t)shape->cell_plane, runs_per_item = lanes > 1 ? VX_RUNS_PER_ITEM : 1;
-    char options[256];
-    (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_TYPES=%d %s", lanes, 1 << shape->type,
-                   getenv("VX_TUNE") ? getenv("VX_TUNE") : "");
+    char options[64];
+    (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_TYPES=%d ", lanes, 1 << shape->type);
     const vx_kernel *classify = NULL, *join = NULL, *spread = NULL;
     const vx_buffer *function = NULL;
     vx_buffer scratch = {0};

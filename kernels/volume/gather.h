@@ -129,6 +129,14 @@ INLINE void gather_words(__global const void *records, vuint index, int stride, 
     unpack_words(&row, count, words);
 }
 
+/* For paths that are rare and gather often. */
+OUTLINE vfloat gather_float_by_call(__global const float *items, vuint index)
+{
+    vint word;
+    gather_words(items, index, sizeof(float), 1, &word);
+    return as_vfloat(word);
+}
+
 INLINE vfloat gather_float(__global const float *items, vuint index)
 {
     vint word;
@@ -136,7 +144,7 @@ INLINE vfloat gather_float(__global const float *items, vuint index)
     return as_vfloat(word);
 }
 
-INLINE void gather_float4(__global const float *rows, vuint index, vfloat *columns)
+OUTLINE void gather_float4(__global const float *rows, vuint index, vfloat *columns)
 {
     vint words[4];
     gather_words(rows, index, sizeof(float4), 4, words);

@@ -2,13 +2,9 @@
  * the dearest part of a step, so samples queue until they fill every lane. Each ray's colours still add up in
  * order. */
 #include "volume/deposit.h"
+#include "volume/lane_queue.h"
 
-enum { GLINT_RED, GLINT_GREEN, GLINT_BLUE, GLINT_WEIGHT, GLINT_T, GLINT_VALUE, GLINT_LANE, GLINT_FIELDS };
-
-typedef struct {
-    float fields[GLINT_FIELDS][2 * VX_LANES];
-    int count;
-} glints;
+enum { GLINT_RED, GLINT_GREEN, GLINT_BLUE, GLINT_WEIGHT, GLINT_T, GLINT_VALUE, GLINT_LANE };
 
 /* What the shading of a packet's samples needs, and where it adds their colours. */
 typedef struct {
@@ -19,15 +15,11 @@ typedef struct {
     float4 sums[VX_LANES]; /* Red, green and blue. */
 } shader;
 
-INLINE void queue_glints(glints *queue, vmask wanted, vec3 color, vfloat weight, vfloat t, vfloat value)
+INLINE void queue_glints(lane_queue *queue, vmask wanted, vec3 color, vfloat weight, vfloat t, vfloat value)
 {
-    const uint bits = mask_bits(wanted);
-    const vint order = lanes_in(bits);
-    const vfloat fields[GLINT_FIELDS] = {
+    const vfloat fields[QUEUE_FIELDS] = {
         color.v[0], color.v[1], color.v[2], weight, t, value, as_vfloat((vint)LANE_INDEX)};
-    FOR_EACH (i, GLINT_FIELDS)
-        store_lanes(permute(fields[i], order), queue->fields[i] + (VX_LANES == 1 ? 0 : queue->count));
-    queue->count += popcount(bits);
+    push_lanes(queue, wanted, fields);
 }
 
 INLINE vec3 permute3(vec3 values, vint order)
@@ -68,18 +60,11 @@ INLINE vec3 sums_of(const shader *painter)
 }
 
 /* Shades the first VX_LANES samples, or all if there are fewer. */
-INLINE void shade_glints(glints *queue, shader *painter, PASS_SPACE const vx_layer *layer,
-                         __global const uchar *bytes, const walk *way)
+OUTLINE void shade_glints(lane_queue *queue, shader *painter, PASS_SPACE const vx_layer *layer,
+                          __global const uchar *bytes, const walk *way)
 {
-    const int count = min(queue->count, VX_LANES);
-    vfloat fields[GLINT_FIELDS];
-    FOR_EACH (i, GLINT_FIELDS) {
-        fields[i] = LANE_INDEX < count ? load_lanes(queue->fields[i]) : (vfloat)0.0f;
-        if (VX_LANES > 1)
-            store_lanes(load_lanes(queue->fields[i] + VX_LANES), queue->fields[i]);
-    }
-    queue->count = VX_LANES == 1 ? 0 : queue->count - count;
-
+    vfloat fields[QUEUE_FIELDS];
+    pop_lanes(queue, fields);
     const vint lanes = VX_LANES == 1 ? (vint)0 : as_vint(fields[GLINT_LANE]);
     const vfloat t = fields[GLINT_T];
     const brick voxels = {bytes, layer->brick};

@@ -3,6 +3,13 @@
 
 #define UNROLL _Pragma("unroll")
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
+/* For large functions. A CPU's compiler optimises an inline function again in each of its callers, which
+ * takes seconds. */
+#if VX_LANES == 1
+#define OUTLINE INLINE
+#else
+#define OUTLINE static __attribute__((noinline))
+#endif
 #define FOR_AXES(axis) FOR_EACH (axis, 3)
 
 typedef struct {

@@ -37,7 +37,7 @@ INLINE deposit cross_layer(probe *rays, int index, const stride *step, demand ce
 }
 
 /* Absorbs along a step in the `live` lanes. Lit colours go to `queues`, and others to the state. */
-INLINE void take_step(probe *rays, const stride *step, vmask live, progress *state, glints *queues)
+INLINE void take_step(probe *rays, const stride *step, vmask live, progress *state, lane_queue *queues)
 {
     PASS_SPACE const vx_pass *pass = &rays->world->pass;
     const vfloat depth_left = VX_DEPTH ? vlog(state->transmittance / pass->stop_transmittance) : (vfloat)0.0f;
@@ -79,14 +79,15 @@ INLINE void take_step(probe *rays, const stride *step, vmask live, progress *sta
     }
 }
 
-INLINE void march_packet(PASS_SPACE const scene *world, const layer_buffers *buffers,
-                         __global const uchar *light_grid, const packet *set, const walk *walks, course plan,
-                         progress *state)
+/* Stops when no more than `stragglers` rays are left, and gives those. */
+INLINE vmask march_packet(PASS_SPACE const scene *world, const layer_buffers *buffers,
+                          __global const uchar *light_grid, const packet *set, const walk *walks, course plan,
+                          int stragglers, progress *state)
 {
     PASS_SPACE const vx_pass *pass = &world->pass;
     probe rays;
     rays.world = world, rays.buffers = buffers, rays.walks = walks;
-    glints queues[VX_SLOTS];
+    lane_queue queues[VX_SLOTS];
     pacer feet;
     feet.t = plan.ready ? plan.here.enter : (vfloat)0.0f,
     feet.exit = plan.ready ? plan.here.exit : (vfloat)0.0f;
@@ -98,24 +99,16 @@ INLINE void march_packet(PASS_SPACE const scene *world, const layer_buffers *buf
     }
     shader painter = {&pass->light, light_grid, set, begin_shading(&pass->light, set->direction)};
 
-    /* Steps do not depend on what is sampled, so each is planned one turn early, while the one before it
-     * loads. */
-    stride step, next;
-    step.t = step.end = feet.t, step.in_matter = NO_LANES;
-    FOR_LAYERS (world, i)
-        step.cells[i] = (demand){0, NO_LANES};
     vmask live = plan.ready;
-    for (bool is_last = false; !is_last; copy_stride(world, &next, &step)) {
-        plan_stride(world, buffers, walks, &feet, &next);
-#ifdef SERIAL
-        copy_stride(world, &next, &step);
-#endif
+    for (bool is_last = false; !is_last;) {
+        stride step;
+        plan_stride(world, buffers, walks, state->transmittance, &feet, &step);
         state->t = live ? step.end : state->t;
         if (vany(step.in_matter & live))
             take_step(&rays, &step, live, state, queues);
         live &= (step.end < feet.exit) & (state->transmittance >= pass->stop_transmittance) &
                 (state->steps < pass->max_steps);
-        is_last = !vany(live);
+        is_last = popcount(mask_bits(live)) <= stragglers;
 #if VX_LIT
         FOR_LAYERS (world, i) {
             while (queues[i].count >= (is_last ? 1 : VX_LANES))
@@ -125,24 +118,77 @@ INLINE void march_packet(PASS_SPACE const scene *world, const layer_buffers *buf
     }
     if (VX_LIT)
         state->color = along(state->color, sums_of(&painter), 1.0f);
+    return live;
 }
+
+typedef struct {
+    PASS_SPACE const scene *world;
+    const layer_buffers *buffers;
+    ray_source source;
+    __global vx_ray_state *states;
+    __global const vx_fragment *fragments;
+    __global const uchar *light_grid;
+    __global uchar *image;
+} launch;
+
+/* Marches the rays at (x, y) from `state` if it `resumes` them, else from the launch's states, and writes
+ * those that finish. Once no more than `stragglers` are left, they go to `waiting` instead. */
+INLINE void march_rays(const launch *job, vint x, vint y, bool resumes, progress state, int stragglers,
+                       lane_queue *waiting)
+{
+    PASS_SPACE const vx_pass *pass = &job->world->pass;
+    const packet rays = load_rays(&pass->rays, job->source, x, y);
+    if (!resumes)
+        state = load_progress(job->states, pass->rays.fresh, &rays);
+    walk walks[VX_SLOTS];
+    const course plan = plan_course(job->world, &rays, &state, load_stop(job->fragments, &rays), walks);
+    vmask unfinished = NO_LANES;
+    if (vany(plan.ready))
+        unfinished =
+            march_packet(job->world, job->buffers, job->light_grid, &rays, walks, plan, stragglers, &state);
+    if (VX_LANES > 1 && vany(unfinished)) {
+        const vfloat fields[QUEUE_FIELDS] = {as_vfloat(x),     as_vfloat(y),          state.color.v[0],
+                                             state.color.v[1], state.color.v[2],      state.transmittance,
+                                             state.t,          as_vfloat(state.steps)};
+        push_lanes(waiting, unfinished, fields);
+    }
+    const vmask changed = (pass->rays.fresh ? ALL_LANES : plan.ready) & !unfinished;
+    if (job->image)
+        store_pixels(job->image, &pass->canvas, rays.item, rays.valid & changed, state.color,
+                     state.transmittance);
+    else if (vany(changed))
+        store_progress(job->states, &rays, changed, state);
+}
+
+/* A few long rays would keep a whole packet busy. On a CPU they wait until there are enough for a packet. */
+#define STRAGGLERS (VX_LANES * 3 / 8)
 
 /* Writes `image` if it is given, else `states`. */
 __kernel void march(SCENE_PARAMETERS, __global uchar *restrict image)
 {
     UNPACK_SCENE(world, buffers, source);
-    PASS_SPACE const vx_pass *pass = &world->pass;
-    FOR_PACKETS (pass->rays, tile_counter, x, y) {
-        const packet rays = load_packet(&pass->rays, source, x, y);
-        progress state = load_progress(states, pass->rays.fresh, &rays);
-        walk walks[VX_SLOTS];
-        const course plan = plan_course(world, &rays, &state, load_stop(fragments, &rays), walks);
-        const bool has_work = vany(plan.ready);
-        if (has_work)
-            march_packet(world, buffers, light_grid, &rays, walks, plan, &state);
-        if (image)
-            store_pixels(image, &pass->canvas, rays.item, rays.valid, state.color, state.transmittance);
-        else if (has_work || pass->rays.fresh)
-            store_progress(states, &rays, pass->rays.fresh ? ALL_LANES : plan.ready, state);
+    const launch job = {world, buffers, source, states, fragments, light_grid, image};
+    PASS_SPACE const vx_rays *set = &world->pass.rays;
+#if VX_LANES == 1
+    FOR_PACKETS (*set, tile_counter, x, y)
+        march_rays(&job, x, y, false, (progress){0}, 0, 0);
+#else
+    lane_queue waiting;
+    waiting.count = 0;
+    for (cursor at = start_tile(set, get_global_id(0)); at.y < set->bottom || waiting.count > 0;) {
+        const bool is_draining = at.y >= set->bottom, resumes = is_draining || waiting.count >= VX_LANES;
+        vint x = PACKET_COLUMNS(at.x), y = PACKET_ROWS(at.y);
+        progress saved = {0};
+        if (resumes) {
+            vfloat fields[QUEUE_FIELDS];
+            const vmask filled = pop_lanes(&waiting, fields);
+            x = filled ? as_vint(fields[0]) : (vint)set->right, y = as_vint(fields[1]);
+            saved =
+                (progress){{{fields[2], fields[3], fields[4]}}, fields[5], fields[6], as_vint(fields[7]), 0};
+        } else {
+            at = next_packet(set, tile_counter, at);
+        }
+        march_rays(&job, x, y, resumes, saved, is_draining ? 0 : STRAGGLERS, &waiting);
     }
+#endif
 }

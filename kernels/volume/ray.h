@@ -94,9 +94,8 @@ INLINE void load_own_rays(packet *rays, __global const float *table, float4 to_s
     rays->origin = along(rays->origin, rays->direction, rays->base);
 }
 
-INLINE packet load_packet(PASS_SPACE const vx_rays *set, ray_source source, int left, int top)
+INLINE packet load_rays(PASS_SPACE const vx_rays *set, ray_source source, vint x, vint y)
 {
-    const vint x = left + LANE_INDEX % PACKET_WIDTH, y = top + LANE_INDEX / PACKET_WIDTH;
     packet rays = {.scale = source.rays ? set->to_scene[3] : 1.0f};
     rays.item = (y - set->first_row) * set->width + x;
     rays.valid = (x < set->right) & (y < set->bottom) & (rays.item < set->count);
@@ -123,6 +122,14 @@ INLINE packet load_packet(PASS_SPACE const vx_rays *set, ray_source source, int 
     rays.direction = scale3(rays.direction, 1.0f / length);
     rays.base = camera->eye_distance * length;
     return rays;
+}
+
+#define PACKET_COLUMNS(left) ((left) + LANE_INDEX % PACKET_WIDTH)
+#define PACKET_ROWS(top) ((top) + LANE_INDEX / PACKET_WIDTH)
+
+INLINE packet load_packet(PASS_SPACE const vx_rays *set, ray_source source, int left, int top)
+{
+    return load_rays(set, source, PACKET_COLUMNS(left), PACKET_ROWS(top));
 }
 
 INLINE interval clip_interval(PASS_SPACE const vx_rays *set, const packet *rays)

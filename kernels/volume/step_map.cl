@@ -7,14 +7,13 @@
 #include "volume/voxels.h"
 
 /* A step of one voxel errs by the sum of these weights times their measures, in units of what is allowed.
- * They were fitted on twenty scans, phantoms and transfer functions, to stay some 2 dB above 40 dB unlit and
+ * They were fitted on two dozen scans, phantoms and transfer functions, to stay above 40 dB unlit and
  * 35 dB lit. */
 #define CURVATURE_WEIGHT 0.5f
 #define DENSITY_WEIGHT 2.2f
-#ifndef BEND_WEIGHT
 #define BEND_WEIGHT 0.04f
-#endif
 #define SHADING_WEIGHT 0.45f
+#define SHELL_WEIGHT 2.0f
 #define CROSSING_WEIGHT 60.0f
 /* The ends of a step miss more of a curve than its middle does. */
 #define TWO_ENDS_PENALTY 4.0f
@@ -68,22 +67,30 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     const vfloat peak = 0.5f * (low.extinction + high.extinction + high.swing - low.swing);
     const vfloat rough = vmin(vdivide(roughness, vmax(range, 1e-35f)), 1.0f);
 
-    /* Where the field is rough its normal turns within a step, and the shading with it. */
-    const vfloat shading =
-        options.lit ? SHADING_WEIGHT * vsqrt(vmin(peak, 0.5f)) * vmin(3.5f * rough, 1.0f) : (vfloat)0.0f;
-    /* As `visibility` in pieces.c, but by the densest part of the cell, which hides the rest. */
-    const vfloat bend_per_value =
-        (high.bend - low.bend) * vrsqrt(0.5f * peak + function->shape.least_extinction);
-    const vfloat bend = bend_per_value * range, swing = vmin(high.swing - low.swing, 2.5f);
-    const vfloat curved =
-        rough * (CURVATURE_WEIGHT * variation * (rough + 0.15f) + DENSITY_WEIGHT * swing * swing);
-    const vfloat midpoint_rate = rate_for(curved + BEND_WEIGHT * bend * (1.0f + swing) + shading);
-    const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + CROSSING_WEIGHT * swing * rough + shading);
-    /* One colour is taken for each step, so it must not pass many. */
-    const vfloat hue_rate = 0.7f * (high.hue - low.hue) * (0.25f + rough);
+    const vfloat whole_swing = high.swing - low.swing, swing = vmin(whole_swing, 2.5f),
+                 hue = high.hue - low.hue;
     /* A ridge one voxel thick has a roughness of its whole height, noise has 0.7 of its range, and an edge
      * half. */
-    const vmask ridge = (rough > 0.85f) & (high.swing - low.swing > 0.5f * peak);
+    const vmask ridge = (rough > 0.85f) & (whole_swing > 0.5f * peak);
+    /* As `visibility` in pieces.c, but by the densest part of the cell, which hides the rest. */
+    const vfloat visibility = vrsqrt(0.5f * peak + function->shape.least_extinction);
+    const vfloat bend_per_value = (high.bend - low.bend) * visibility, bend = bend_per_value * range;
+    /* Opacity or colour that goes and comes back within the cell's values is a shell thinner than the cell.
+     */
+    const vfloat shells =
+        (whole_swing - vabs(high.extinction - low.extinction) + 0.3f * vmax(hue - peak, 0.0f)) * visibility;
+    const vfloat curved = rough * (CURVATURE_WEIGHT * variation * (rough + 0.15f) +
+                                   DENSITY_WEIGHT * swing * swing * vmin(1.4f * swing, 1.0f));
+    /* Where the field is rough its normal turns within a step, and the shading with it. On a ridge it flips.
+     */
+    vfloat shading = SHADING_WEIGHT * vsqrt(vmin(peak, 0.3f)) * vmin(3.5f * rough, 1.0f);
+    shading = options.lit ? (ridge ? 10.0f * shading : shading) : (vfloat)0.0f;
+
+    const vfloat midpoint_rate =
+        rate_for(curved + BEND_WEIGHT * bend * (1.0f + swing * swing) + SHELL_WEIGHT * shells + shading);
+    const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + CROSSING_WEIGHT * swing * rough + shading);
+    /* One colour is taken for each step, so it must not pass many. */
+    const vfloat hue_rate = 0.7f * hue * (0.25f + rough);
 
     /* Between voxel-centre planes the field is nearly linear, however steep the transfer function is. */
     const vint rough_code =

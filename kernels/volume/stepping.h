@@ -1,6 +1,10 @@
 /* Chooses a ray's next step from the layers' step maps. */
 #include "volume/scene.h"
 
+/* Gentle cells take longer steps once less light than this gets through. What that changes stays under one
+ * level of 8 bits, so parts of a volume that are marched apart still composite to the same picture. */
+#define FULL_CARE (1.0f / 16)
+
 /* What a layer's cell asks of the step from t. */
 typedef struct {
     vint kind; /* VX_CELL_* */
@@ -45,7 +49,7 @@ INLINE vfloat next_block_plane(PASS_SPACE const vx_layer *layer, const walk *way
 }
 
 INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const uchar *map, const walk *way,
-                           vfloat t, stretch *ahead)
+                           vfloat t, vfloat care, stretch *ahead)
 {
     const vx_brick_shape shape = layer->brick;
     const spot here = find_spot(way, t);
@@ -55,7 +59,9 @@ INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const ucha
 
     demand cell = {code & VX_CELL_KIND, code >= VX_CELL_ACTIVE};
     const vint beyond = cell.active ? (vint)0 : (code - 1) << 3;
-    const vfloat chosen = layer->fixed_rate > 0.0f ? (vfloat)layer->fixed_rate : VX_RATE_OF(code, as_vfloat);
+    const vfloat chosen = layer->fixed_rate > 0.0f
+                              ? (vfloat)layer->fixed_rate
+                              : VX_RATE_OF(code, as_vfloat) * (USES_TABLE(cell) ? care : (vfloat)1.0f);
     const vfloat rate = (VX_DEPTH ? vmax(chosen, 2.0f) : chosen) * way->speed;
 #if VX_SLOTS == 1
     const vfloat end = vmin(end_of_stretch(way, here, code, beyond), ahead->end);
@@ -101,22 +107,16 @@ typedef struct {
 
 /* A ray that lacks a value at t first takes a stride of no length to sample it. */
 INLINE void plan_stride(PASS_SPACE const scene *world, const layer_buffers *buffers, const walk *walks,
-                        pacer *feet, stride *next)
+                        vfloat transmittance, pacer *feet, stride *next)
 {
     stretch ahead = {feet->exit, feet->exit, 0.0f, NO_LANES};
+    const vfloat care = vsqrt(vmin(transmittance * (1.0f / FULL_CARE), 1.0f));
     vmask waits = feet->t >= feet->exit;
     FOR_LAYERS (world, i) {
-        next->cells[i] = survey_layer(&world->layers[i], buffers[i].cells, &walks[i], feet->t, &ahead);
+        next->cells[i] = survey_layer(&world->layers[i], buffers[i].cells, &walks[i], feet->t, care, &ahead);
         waits |= HAS_TWO_ENDS(next->cells[i]) & !feet->has_front[i];
         feet->has_front[i] = HAS_TWO_ENDS(next->cells[i]);
     }
     next->t = feet->t, next->in_matter = ahead.active;
     feet->t = next->end = waits ? feet->t : end_of_step(&ahead, feet->t);
-}
-
-INLINE void copy_stride(PASS_SPACE const scene *world, const stride *from, stride *to)
-{
-    to->t = from->t, to->end = from->end, to->in_matter = from->in_matter;
-    FOR_LAYERS (world, i)
-        to->cells[i] = from->cells[i];
 }

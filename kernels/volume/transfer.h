@@ -44,7 +44,7 @@ INLINE vfloat look_up(const transfer *function, bool few, int column, vint piece
 {
     if (few)
         return look_up_short(function->data + column * VX_MIN_PIECES, piece);
-    return gather_float(function->data + column * function->shape.column_stride, as_vuint(piece));
+    return gather_float_by_call(function->data + column * function->shape.column_stride, as_vuint(piece));
 }
 
 /* The last piece whose entry in this rising column is at most `key`, or else the first. */

@@ -123,9 +123,8 @@ INLINE vfloat advance_past(vfloat t, vfloat wanted)
     return vmax(wanted, t * (1.0f + 0x1p-22f) + 1e-9f);
 }
 
-#ifndef LEAD
-#define LEAD 8.4f
-#endif
+#define LEAD_ROWS 8.4f
+
 /* How far in memory it is to the rays some eight rows below, at the same depth. They are soon to come, and
  * will sample the same planes, so what a packet prefetches there is used. */
 INLINE int lead_of(PASS_SPACE const vx_layer *layer, const walk *way)
@@ -137,7 +136,7 @@ INLINE int lead_of(PASS_SPACE const vx_layer *layer, const walk *way)
     FOR_AXES (i) {
         const float row =
             (LANE(middle.v[i], VX_LANES - PACKET_WIDTH) - LANE(middle.v[i], 0)) / (PACKET_HEIGHT - 1);
-        lead += (uint)(int)(fabs(row) < 8.0f ? LEAD * row : 0.0f) * strides[i];
+        lead += (uint)(int)(fabs(row) < 8.0f ? LEAD_ROWS * row : 0.0f) * strides[i];
     }
     return VX_LANES > 1 ? lead : 0;
 }

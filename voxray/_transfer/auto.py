@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Values = NDArray[np.float64]
 
-_TISSUE: Curve = ((0.0, 0.62, 0.36, 0.27), (0.4, 0.95, 0.76, 0.6), (1.0, 1.0, 0.98, 0.9))
+_TISSUE: Curve = ((0.0, 0.8, 0.5, 0.38), (0.4, 1.0, 0.82, 0.66), (1.0, 1.0, 0.98, 0.9))
 _GREYS: Curve = ((0.0, 0.0, 0.0, 0.0), (1.0, 1.0, 1.0, 1.0))
 _COOL_WARM: Curve = (
     (0.0, 0.15, 0.35, 0.95),
@@ -91,15 +91,15 @@ def _is_ct(ordered: Values) -> bool:
 
 def _ct(ordered: Values, volume: Volume) -> tuple[TransferFunction, float]:
     """Bone and contrast agent, in a veil of soft tissue that shows the body's outline."""
-    veil = _alpha(0.5 / max(math.hypot(*volume.shape), 30))
+    veil = _alpha(1.5 / max(math.hypot(*volume.shape), 30))
     has_bone = _share(ordered, 200, math.inf) > 1e-3
     color = [
-        (-400, (0.75, 0.45, 0.35)),
-        (100, (0.8, 0.25, 0.18)),
-        (220, (0.95, 0.7, 0.5)),
-        (450, (1, 0.97, 0.88)),
+        (-400, (0.9, 0.65, 0.5)),
+        (80, (0.9, 0.42, 0.3)),
+        (200, (0.95, 0.75, 0.55)),
+        (400, (1, 0.97, 0.88)),
     ]
-    opacity = [(-400, 0), (-200, veil), (140, veil), (400, 0.7)] if has_bone else [(-500, 0), (-100, 0.6)]
+    opacity = [(-700, 0), (-200, veil), (130, veil), (350, 0.7)] if has_bone else [(-500, 0), (-100, 0.6)]
     return TransferFunction(color, opacity), 250 if has_bone else -400
 
 
@@ -118,6 +118,8 @@ def _objects(
     """Solid where the objects stand clear of the noise; softer where they do not, so that it averages out."""
     bright = ordered[ordered > threshold]
     typical, top = _quantile(bright, 0.5), _quantile(bright, 0.98)
+    if noise == 0:
+        typical = min(typical, background + 3 * (threshold - background))
     start = min(max(background + 0.7 * (threshold - background), background + 3 * noise), threshold)
     clarity = min((typical - background) / (noise or 1e-300) / 15, 1)
     solid = _alpha(max(0.8 * clarity**2, min(30 / size, 0.8)))
@@ -130,6 +132,19 @@ def _field(ordered: Values, size: float) -> TransferFunction:
     color = _spread(_COOL_WARM[:3], low, 2 * middle - low) + _spread(_COOL_WARM[3:], 2 * middle - high, high)
     depths = ((low, 50), (below, 0.8), (middle, 0), (above, 0.8), (high, 50))
     return TransferFunction(color, [(value, _alpha(depth / size)) for value, depth in depths])
+
+
+def _lobes(background: float, reach: float) -> TransferFunction:
+    """For a signed field around a quiet background: blue below it and orange above."""
+    depths = ((-0.6, 0.5), (-0.2, 0), (0.2, 0), (0.6, 0.5))
+    color = _spread(_COOL_WARM, background - reach, background + reach)
+    return TransferFunction(color, [(background + share * reach, alpha) for share, alpha in depths])
+
+
+def _is_a_label_map(boxes: Values, background: float) -> bool:
+    """Whether most voxels of the objects have exactly the value of the next one."""
+    inside = boxes[..., 1:] != background
+    return bool((inside & (boxes[..., 1:] == boxes[..., :-1])).sum() > 0.6 * inside.sum() > 0)
 
 
 def _densest(ordered: Values) -> tuple[float, float]:
@@ -202,6 +217,11 @@ def _design(
     if not has_background or threshold >= min(high, ordered[-1]):
         ordered = -ordered[::-1] if sign < 0 else ordered
         return _field(ordered, size), _quantile(ordered, 0.8), False
+    if background - low > max(0.6 * (high - background), 8 * noise):
+        reach = max(high - background, background - low)
+        return _lobes(sign * background, reach), sign * background + 0.4 * reach, False
+    if noise == 0 and _is_a_label_map(boxes, sign * background):
+        threshold = (background + float(ordered[ordered > background][0])) / 2
     tf = _objects(ordered, background, threshold, noise, size)
     if sign < 0:
         tf = TransferFunction([(-v, c) for v, c in tf.color[::-1]], [(-v, a) for v, a in tf.opacity[::-1]])
