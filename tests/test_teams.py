@@ -5,8 +5,10 @@ import dataclasses
 import os
 import subprocess
 import sys
+import threading
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +39,15 @@ def test_teams_of_pocl_devices():
         text=True,
     )
     assert child.returncode == 0, child.stdout + child.stderr
+
+
+def test_threads_that_start_together_get_the_same_devices(monkeypatch):
+    barrier, find = threading.Barrier(2), _devices._list
+    monkeypatch.setattr(_devices, "_listings", [])
+    monkeypatch.setattr(_devices, "_list", lambda: (barrier.wait(), find())[1])
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: _devices._listed()[0], range(2))
+    assert first == second
 
 
 def test_hardware_listed_by_two_drivers_counts_once(device, monkeypatch):

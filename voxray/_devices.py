@@ -52,9 +52,17 @@ def _same_or_default(index: int, name: str) -> Device:
     return same[0] if same else one_device(None)
 
 
-@functools.cache
+_listings: list[tuple[list[Device], dict[str, str]]] = []
+
+
 def _listed() -> tuple[list[Device], dict[str, str]]:
     """Every device that a driver lists, best first, and why the other libraries gave none."""
+    if not _listings:
+        _listings.append(_list())
+    return _listings[0]  # Threads that list at once must all get the same objects.
+
+
+def _list() -> tuple[list[Device], dict[str, str]]:
     descriptions, notes = _core.find_devices(tuple(map(os.fsencode, _drivers.libraries())))
     listed = []
     for index, description in enumerate(descriptions):
