@@ -3,7 +3,7 @@
 
 /* Gentle cells take longer steps once less light than this gets through. What that changes stays under one
  * level of 8 bits, so parts of a volume that are marched apart still composite to the same picture. */
-#define FULL_CARE (1.0f / 16)
+#define FULL_CARE (1.0f / 32)
 
 /* What a layer's cell asks of the step from t. */
 typedef struct {
