@@ -138,14 +138,14 @@ def mixed(data: Path) -> list[np.ndarray]:
     radius = np.sqrt(x**2 + y**2 + z**2)
     field = z * (5 * z**2 - 3 * radius**2) * np.exp(-radius / 4)
     field /= field.max()
-    points, faces, *_ = measure.marching_cubes(np.abs(field), 0.3)
-    level = vr.Mesh(points[:, ::-1], faces, color="white", opacity=0.16, smooth=True)
+    points, faces, *_ = measure.marching_cubes(np.abs(field), 0.26)
+    level = vr.Mesh(points[:, ::-1], faces, color="white", opacity=0.12, smooth=True)
     signs = vr.TransferFunction(
-        [(-0.1, (0.1, 0.45, 1)), (0.1, (1, 0.5, 0.1))], [(-0.7, 0.5), (-0.45, 0), (0.45, 0), (0.7, 0.5)]
+        [(-0.1, (0.1, 0.45, 1)), (0.1, (1, 0.5, 0.1))], [(-0.45, 0.5), (-0.36, 0), (0.36, 0), (0.45, 0.5)]
     )
     return [
         vr.render([brain, electrodes], **studio(vr.Camera.orbit(brain, 20, 25, zoom=2.05), 0.42, 0.85)),
-        vr.render([field, level], signs, **studio(vr.Camera.orbit(field, zoom=1.9))),
+        vr.render([field, level], signs, **studio(vr.Camera.orbit(field, zoom=1.85))),
     ]
 
 

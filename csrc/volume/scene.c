@@ -50,7 +50,7 @@ static vx_status check_surface(const vx_scene *scene, unsigned index, vx_error *
     if (!is_same_team(&drawable->team, &scene->team) || (mesh && !is_same_team(&mesh->team, &scene->team)))
         return VX_FAIL(error, VX_ERROR_VALUE, "surface %u is on other devices than the scene", index);
     if (drawable->is_mesh != (mesh != NULL) || (mesh && mesh->vertex_count != drawable->count) ||
-        !(surface->opacity >= (mesh ? 0 : 1) && surface->opacity <= 1))
+        !(surface->opacity >= (mesh ? 0.0f : 1.0f) && surface->opacity <= 1))
         return VX_FAIL(error, VX_ERROR_VALUE, "the parts of surface %u do not belong together", index);
     return VX_OK;
 }

@@ -68,7 +68,7 @@ def radiograph(
     device: DeviceLike = None,
     progress: Progress = None,
 ) -> NDArray[np.float32]:
-    """The line integral of `mu_water * max(0, 1 + HU / 1000)` per millimetre. A detector sees `exp(-result)`."""
+    """The line integral of `mu_water * max(0, 1 + HU / 1000)` per mm. A detector sees `exp(-result)`."""
     mu_water = _checks.number("mu_water", mu_water, positive=True)
     scene = Scene(as_volume(ct, device, "ct"), None, None)
     camera, size = frame.aim(scene, camera, size)
