@@ -48,7 +48,7 @@ INLINE deposit classify_step(PASS_SPACE const vx_layer *layer, __global const fl
             IS_LABELS(layer) ? classify_label(&function, value) : classify_by_table(&function, value);
         result.depth = by_table ? matter.extinction * length : (vfloat)0.0f;
         result.color = matter.color;
-        if (VX_DEPTH || IS_LABELS(layer))
+        if (VX_DEPTH || VX_SHADOWS || IS_LABELS(layer))
             result.place = absorption_share(result.depth, depth_left);
     }
     const vmask exactly = shown & !by_table;
