@@ -131,7 +131,7 @@ static vx_status add_layer(const vx_light_grid *grid, const vx_scene *scene, uns
                             .mode = is_surface ? VX_MODE_ISO : VX_MODE_COMPOSITE,
                             .pass = vx_scene_pass(scene)};
     const int samples =
-        (int)VX_CLAMP(ceil(grid->cell_size / layer->volume->values.voxel_length), 2, MOST_SAMPLES);
+        (int)VX_CLAMP(round(grid->cell_size / layer->volume->values.voxel_length), 2, MOST_SAMPLES);
     const double cost = pow(samples, 3) * (layer->interpolation == VX_CUBIC ? 8 : 1);
     const vx_kernel *kernel = NULL;
     VX_CHECK(vx_sweep_kernel(&sweep, vx_source_extinction, "add_extinction", false, &kernel, error));
