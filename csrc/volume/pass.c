@@ -13,6 +13,18 @@ static unsigned slot_count(unsigned layers)
     return layers <= 2 ? layers : layers <= 8 ? 8 : VX_MAX_LAYERS;
 }
 
+static bool coincide(const vx_layer *a, const vx_layer *b)
+{
+    bool same = true;
+    for (int i = 0; i < 3; i++) {
+        same = same && a->size[i] == b->size[i] && a->region_low[i] == b->region_low[i] &&
+               a->region_high[i] == b->region_high[i];
+        for (int k = 0; k < 4; k++)
+            same = same && a->to_index[i][k] == b->to_index[i][k];
+    }
+    return same;
+}
+
 void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *stage)
 {
     stage->block.pass = sweep->pass;
@@ -25,6 +37,9 @@ void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *sta
                                      : (vx_layer){0};
         stage->block.layers[i].floor = (float)fmax(sweep->floor, -1e37);
     }
+    stage->block.pass.one_grid = true;
+    for (unsigned i = 1; i < sweep->layer_count; i++)
+        stage->block.pass.one_grid &= coincide(stage->block.layers, &stage->block.layers[i]);
 }
 
 vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char *name, bool geometry_only,

@@ -41,6 +41,10 @@ typedef struct {
 #define FOR_LAYERS(world, i) _Pragma("unroll 1") for (int i = 0; i < (world)->pass.layer_count; i++)
 #endif
 
+/* Layers on one grid share the first layer's walk. */
+#define HAS_ONE_GRID(world) (VX_SLOTS == 1 || (world)->pass.one_grid)
+#define WALK_OF(world, walks, i) (&(walks)[HAS_ONE_GRID(world) ? 0 : (i)])
+
 #define SCENE_PARAMETERS                                                                                     \
     EACH_SLOT(SLOT_PARAMETERS)                                                                               \
     SCENE_ARGUMENT, __global const float *restrict own_rays, __global const int *restrict ray_list,          \
@@ -64,6 +68,8 @@ INLINE course plan_course(PASS_SPACE const scene *world, const packet *rays, con
 {
     interval boxes = {VX_FAR, -VX_FAR}, region = {-VX_FAR, VX_FAR};
     FOR_LAYERS (world, i) {
+        if (i > 0 && HAS_ONE_GRID(world))
+            break;
         walks[i] = begin_walk(&world->layers[i], rays);
         const interval inside = walks[i].inside;
         const vmask hit = inside.enter < inside.exit;

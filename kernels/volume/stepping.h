@@ -48,6 +48,41 @@ INLINE vfloat next_block_plane(PASS_SPACE const vx_layer *layer, const walk *way
     return next;
 }
 
+/* Steps for each voxel of length. */
+INLINE vfloat rate_of(PASS_SPACE const vx_layer *layer, vint code, vfloat care)
+{
+    const vfloat chosen = layer->fixed_rate > 0.0f
+                              ? (vfloat)layer->fixed_rate
+                              : VX_RATE_OF(code, as_vfloat) * (code < VX_CELL_EXACT ? care : (vfloat)1.0f);
+    return VX_DEPTH ? vmax(chosen, 2.0f) : chosen;
+}
+
+/* For layers whose bricks coincide, one layer included: they share a cell, and the most demanding decides. */
+INLINE stretch survey_one_grid(PASS_SPACE const scene *world, const layer_buffers *buffers, const walk *way,
+                               vfloat t, vfloat exit, vfloat care, demand *cells)
+{
+    const vx_brick_shape shape = world->layers[0].brick;
+    const spot here = find_spot(way, t);
+    const vuint index = cell_index(way, &shape, here);
+    vint highest = 0, lowest = 0xFF;
+    vfloat rate = 0.0f;
+    FOR_LAYERS (world, i) {
+        vint code = VX_MAX_DISTANCE;
+        if (world->layers[i].present)
+            code = gather_byte(buffers[i].cells, index);
+        cells[i] = (demand){code & VX_CELL_KIND, code >= VX_CELL_ACTIVE};
+        const vfloat own_rate = rate_of(&world->layers[i], code, care);
+        rate = VX_SLOTS == 1 ? own_rate : cells[i].active ? vmax(own_rate, rate) : rate;
+        highest = VX_SLOTS == 1 ? code : imax(code, highest),
+        lowest = VX_SLOTS == 1 ? code : imin(code, lowest);
+    }
+    const vmask active = highest >= VX_CELL_ACTIVE;
+    if (VX_SLOTS > 1) /* A step may run through a block only if it is calm in every layer. */
+        highest = active & (lowest < VX_CELL_ACTIVE) ? imax(highest, VX_CELL_GENTLE) : highest;
+    const vfloat end = vmin(end_of_stretch(way, here, highest, active ? (vint)0 : (lowest - 1) << 3), exit);
+    return (stretch){end, end, rate * way->speed, active};
+}
+
 INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const uchar *map, const walk *way,
                            vfloat t, vfloat care, stretch *ahead)
 {
@@ -59,14 +94,7 @@ INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const ucha
 
     demand cell = {code & VX_CELL_KIND, code >= VX_CELL_ACTIVE};
     const vint beyond = cell.active ? (vint)0 : (code - 1) << 3;
-    const vfloat chosen = layer->fixed_rate > 0.0f
-                              ? (vfloat)layer->fixed_rate
-                              : VX_RATE_OF(code, as_vfloat) * (USES_TABLE(cell) ? care : (vfloat)1.0f);
-    const vfloat rate = (VX_DEPTH ? vmax(chosen, 2.0f) : chosen) * way->speed;
-#if VX_SLOTS == 1
-    const vfloat end = vmin(end_of_stretch(way, here, code, beyond), ahead->end);
-    *ahead = (stretch){end, end, rate, cell.active};
-#else
+    const vfloat rate = rate_of(layer, code, care) * way->speed;
     const vmask before = t < way->inside.enter,
                 past = (t >= way->inside.exit) | (way->inside.enter >= way->inside.exit);
     const vfloat border = past ? (vfloat)VX_FAR : before ? way->inside.enter : way->inside.exit;
@@ -80,7 +108,6 @@ INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const ucha
     ahead->reach = vmin(before | past ? border : vmin(reach, border), ahead->reach);
     ahead->rate = cell.active ? vmax(rate, ahead->rate) : ahead->rate;
     ahead->active |= cell.active;
-#endif
     return cell;
 }
 
@@ -112,8 +139,12 @@ INLINE void plan_stride(PASS_SPACE const scene *world, const layer_buffers *buff
     stretch ahead = {feet->exit, feet->exit, 0.0f, NO_LANES};
     const vfloat care = vsqrt(vmin(transmittance * (1.0f / FULL_CARE), 1.0f));
     vmask waits = feet->t >= feet->exit;
+    if (HAS_ONE_GRID(world))
+        ahead = survey_one_grid(world, buffers, walks, feet->t, feet->exit, care, next->cells);
     FOR_LAYERS (world, i) {
-        next->cells[i] = survey_layer(&world->layers[i], buffers[i].cells, &walks[i], feet->t, care, &ahead);
+        if (!HAS_ONE_GRID(world))
+            next->cells[i] =
+                survey_layer(&world->layers[i], buffers[i].cells, &walks[i], feet->t, care, &ahead);
         waits |= HAS_TWO_ENDS(next->cells[i]) & !feet->has_front[i];
         feet->has_front[i] = HAS_TWO_ENDS(next->cells[i]);
     }
