@@ -77,7 +77,7 @@ static size_t voxel_bytes(const vx_brick_shape *shape)
     return rows * vx_row_pitch(shape->type, width) * vx_stored_bytes(shape->type) + VX_LOAD_SLACK;
 }
 
-void vx_brick_drop(vx_store *store, size_t index)
+static void drop_voxels(vx_store *store, size_t index)
 {
     vx_brick *brick = &store->bricks[index];
     vx_buffer_release(&brick->voxels);
@@ -85,15 +85,30 @@ void vx_brick_drop(vx_store *store, size_t index)
         vx_buffer_release(&brick->statistics[i]);
         brick->has_blocks[i] = false;
     }
+    for (size_t i = 0; i < store->loaded_count; i++)
+        if (store->loaded[i] == index)
+            store->loaded[i] = store->loaded[--store->loaded_count];
+}
+
+void vx_brick_drop(vx_store *store, size_t index)
+{
+    vx_brick *brick = &store->bricks[index];
+    drop_voxels(store, index);
     while (brick->maps) {
         vx_step_map *map = brick->maps;
         brick->maps = map->next;
         vx_buffer_release(&map->cells);
         free(map);
     }
-    for (size_t i = 0; i < store->loaded_count; i++)
-        if (store->loaded[i] == index)
-            store->loaded[i] = store->loaded[--store->loaded_count];
+}
+
+/* Step maps are small and cost more to rebuild than voxels to load, so they outlive the voxels if one for
+ * every brick fits a quarter of the budget. Gives the bytes set aside for that, or 0. */
+static uint64_t bytes_for_maps(const vx_volume *volume)
+{
+    const uint64_t bytes =
+        volume->brick_count * vx_round_up((size_t)vx_brick_layout(volume, 0).cell_plane + 1, 256) * 9 / 8;
+    return bytes <= volume->spec.budget / 4 ? bytes : 0;
 }
 
 static uint64_t bytes_held(const vx_brick *brick)
@@ -116,8 +131,9 @@ static uint64_t urge_to_drop(const vx_volume *volume, const vx_brick *brick)
 static void make_room(const vx_volume *volume, vx_store *store, uint64_t needed)
 {
     const vx_volume_spec *spec = &volume->spec;
+    const uint64_t for_maps = bytes_for_maps(volume);
     while (store->loaded_count > 0) {
-        uint64_t held = 0;
+        uint64_t held = for_maps;
         size_t victim = store->loaded[0];
         for (size_t i = 0; i < store->loaded_count; i++) {
             const vx_brick *brick = &store->bricks[store->loaded[i]];
@@ -128,7 +144,11 @@ static void make_room(const vx_volume *volume, vx_store *store, uint64_t needed)
         if (held + needed <= spec->budget &&
             (!spec->shared_budget || store->device->bytes_in_use + needed <= spec->shared_budget))
             return;
-        vx_brick_drop(store, victim);
+        const vx_step_map *map = store->bricks[victim].maps;
+        if (for_maps > 0 && map && !map->next)
+            drop_voxels(store, victim);
+        else
+            vx_brick_drop(store, victim);
     }
 }
 

@@ -1,4 +1,4 @@
-"""The volume rendering integral in float64, by brute force: many equal steps, each classified at its middle."""
+"""The volume rendering integral in float64: many equal steps, each classified at its middle."""
 
 from dataclasses import dataclass
 
