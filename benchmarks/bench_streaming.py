@@ -1,4 +1,4 @@
-"""Streaming under an eighth of the volume's size, beside the resident frame plus one read of the same bricks."""
+"""Streaming in an eighth of the volume's size, beside the resident frame plus one read of its bricks."""
 
 import numpy as np
 

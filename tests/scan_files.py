@@ -4,10 +4,12 @@ import itertools
 
 import nibabel
 import numpy as np
-import pydicom
-import SimpleITK
-from pydicom.dataset import Dataset, FileMetaDataset
+import pytest
 from scipy.spatial.transform import Rotation
+
+pydicom = pytest.importorskip("pydicom")
+SimpleITK = pytest.importorskip("SimpleITK")
+Dataset, FileMetaDataset = pydicom.Dataset, pydicom.dataset.FileMetaDataset
 
 LPS = np.diag([-1.0, -1, 1, 1])
 # Indexed z, y, x. No two axes are alike, so that a swap or a flip shows.

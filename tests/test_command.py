@@ -11,11 +11,12 @@ import nibabel
 import numpy as np
 import PIL.Image
 import pytest
-import tifffile
 from scan_files import AFFINE, VOXELS, write_dicom, write_oriented
 
 import voxray as vr
 from voxray import _cli, _devices
+
+tifffile = pytest.importorskip("tifffile")
 
 COMMAND = [sys.executable, "-m", "voxray"]
 

@@ -3,17 +3,18 @@
 import os
 import shutil
 
-import h5py
-import mrcfile
 import numpy as np
 import PIL.Image
 import pytest
-import tifffile
-import zarr
 from scan_files import VOXELS, assert_same_scan, zyx
 
 import voxray as vr
 from voxray.io import lazy
+
+h5py = pytest.importorskip("h5py")
+mrcfile = pytest.importorskip("mrcfile")
+tifffile = pytest.importorskip("tifffile")
+zarr = pytest.importorskip("zarr")
 
 STACK = (VOXELS + 900).astype(np.uint16)
 HYPER = STACK + np.arange(6, dtype=np.uint16).reshape(3, 2, 1, 1, 1)  # t, c, z, y, x

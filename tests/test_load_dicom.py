@@ -3,12 +3,13 @@
 import shutil
 
 import numpy as np
-import pydicom
 import pytest
-from pydicom import uid
 from scan_files import AFFINE, VOXELS, assert_same_scan, dicom_image, write_dicom, write_enhanced_dicom, zyx
 
 import voxray as vr
+
+pydicom = pytest.importorskip("pydicom")
+uid = pydicom.uid
 
 CORONAL = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 

@@ -5,14 +5,15 @@ import subprocess
 import sys
 
 import nibabel
-import nrrd
 import numpy as np
 import pytest
-import SimpleITK
 from scan_files import AFFINE, VOXELS, assert_same_scan, from_itk, itk_image, write_oriented, write_vti, zyx
 
 import voxray as vr
 from voxray.io import lazy
+
+nrrd = pytest.importorskip("nrrd")
+SimpleITK = pytest.importorskip("SimpleITK")
 
 SINGLE_FILES = [
     "a.nii",

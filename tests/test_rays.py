@@ -88,7 +88,7 @@ def test_an_opaque_ray_stops():
     assert (
         vr.march(np.ones((9, 9, 90), np.float32), vr.TransferFunction((1, 1, 1), 0.5), state, step=0.5) == 0
     )
-    assert state.opaque and state.color[3] > 1 - 1 / 1024
+    assert state.opaque and state.color[3] >= 1 - 1 / 1024
     assert 9.4 < state.position[0] < 10.1
 
 

@@ -266,7 +266,7 @@ class Camera:
         )
 
     def to_pixels(self, points: ArrayLike, size: Size) -> NDArray[np.float64]:
-        """`(column, row, distance along the ray)` on the last axis. Behind the eye the distance is negative."""
+        """`(column, row, distance along the ray)` on the last axis. Behind the eye, distance is negative."""
         array = _checks.real_array("points", points)
         if array.shape[-1:] != (3,):
             raise ValueError(f"points must have shape (..., 3), got {array.shape}")

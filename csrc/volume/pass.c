@@ -3,7 +3,6 @@
 #include "base/memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { GROUP_WIDTH = 8, GROUP_HEIGHT = 8, PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 };
@@ -56,7 +55,7 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
         labels = labels || (layer->transfer && layer->transfer->shape.label_count > 0);
         gradient_opacity = gradient_opacity || (layer->transfer && layer->transfer->gradient_point_count > 0);
     }
-    char options[512];
+    char options[256];
     const int used =
         snprintf(options, sizeof options,
                  "-cl-denorms-are-zero -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d -DVX_INTERPOLATIONS=%d",
@@ -65,15 +64,12 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
     if (geometry_only)
         return vx_kernel_get(device, source, options, name, kernel, error);
     if (sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO)
-        (void)snprintf(
-            options + used, sizeof options - (size_t)used,
-            " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d -DVX_GRADIENT_OPACITY=%d %s", lit,
-            sweep->light_grid.memory != NULL, sweep->finds_depth, labels, gradient_opacity,
-            getenv("VX_MARCH") ? getenv("VX_MARCH") : "");
+        (void)snprintf(options + used, sizeof options - (size_t)used,
+                       " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d -DVX_GRADIENT_OPACITY=%d",
+                       lit, sweep->light_grid.memory != NULL, sweep->finds_depth, labels, gradient_opacity);
     else
-        (void)snprintf(options + used, sizeof options - (size_t)used, " -DVX_MODE=%d %s",
-                       sweep->mode == VX_MODE_MEAN ? VX_MODE_SUM : sweep->mode,
-                       getenv("VX_MARCH") ? getenv("VX_MARCH") : "");
+        (void)snprintf(options + used, sizeof options - (size_t)used, " -DVX_MODE=%d",
+                       sweep->mode == VX_MODE_MEAN ? VX_MODE_SUM : sweep->mode);
     return vx_kernel_get(device, source, options, name, kernel, error);
 }
 
