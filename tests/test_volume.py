@@ -97,6 +97,34 @@ def test_float64_keeps_small_differences_and_huge_values(offset, scale):
     assert rgba(volume)[..., 3].max() > 0.5
 
 
+@pytest.mark.parametrize("fill", [0, -9999, -999.9, 1e20, -1e30, float(np.finfo(np.float32).max)])
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e9, 1), (0, 1e-4)])
+@pytest.mark.parametrize("side", [24, 90])
+def test_a_common_fill_value_costs_the_data_no_digits(fill, offset, scale, side):
+    data = np.full((side,) * 3, fill, np.float64)
+    part = np.s_[3:5, -10:-6, 5:9]
+    data[part] = offset + scale * np.random.default_rng(0).random((2, 4, 4))
+    held = np.asarray(vr.Volume(data))
+    np.testing.assert_allclose(held[part], data[part], rtol=0, atol=1e-5 * scale)
+    assert held[0, 0, 0] == pytest.approx(fill, rel=1e-6, abs=1e-7 * offset if fill else 0)
+
+
+@pytest.mark.parametrize("value", [0.1, 1e9 + 0.3, 1e30, 1e-50])
+def test_the_zeros_of_a_mask_stay_zero(value):
+    data = (SMALL > 50) * value
+    np.testing.assert_allclose(np.asarray(vr.Volume(data)), data, rtol=1e-7)
+
+
+@pytest.mark.parametrize("fill", [-1e30, np.finfo(np.float32).min])
+def test_data_beside_a_huge_fill_value_is_lit_as_beside_a_small_one(fill):
+    small, huge = blobs().copy(), blobs().copy()
+    small[:, :4], huge[:, :4] = -10, fill
+    options = {"lighting": vr.Lighting(), **from_below(small.shape)}
+    np.testing.assert_allclose(
+        rgba(huge, transfer(), **options), rgba(small, transfer(), **options), atol=0.01
+    )
+
+
 def test_a_sparse_array_of_huge_values():
     data = np.zeros((90, 90, 90))
     data[3, 80, 5] = 1e200

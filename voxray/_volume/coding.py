@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 # Magnitudes outside this range are scaled, so that kernels can square and divide them.
 _EASY_MAGNITUDES = (1e-12, 1e12)
+_ROOM = 1e32  # The core holds larger stored numbers as 1e33.
+_EXACT_INTEGERS = 2**20  # Up to here, float32 also has digits to spare for interpolation.
 
 
 class Coding(NamedTuple):
@@ -59,46 +61,65 @@ class Coding(NamedTuple):
         return np.asarray(zero - stored if self.negate else stored - zero).view(dtype)
 
 
-def _typical_magnitude(sample: NDArray[np.float64], largest: Callable[[], float]) -> float:
-    """Ignores a few outliers, as fill values are."""
-    sizes = np.abs(sample[sample != 0])
-    return float(np.partition(sizes, rank := (sizes.size - 1) * 99 // 100)[rank]) if sizes.size else largest()
+def _common_part(levels: NDArray[np.float64]) -> float:
+    """What most of these sorted, distinct values share, if it would use up float32's digits; else 0."""
+    signal = levels[levels != 0]
+    if signal.size < 2:
+        return 0.0
+    margin = signal.size // 10
+    low, middle, high = signal[[margin, signal.size // 2, -1 - margin]].tolist()
+    if high - low >= 1e-2 * abs(middle):
+        return 0.0
+    # With no more digits than a float32, it brings a background of 0 back exactly.
+    fraction, exponent = math.frexp(middle)
+    short = math.ldexp(math.trunc(fraction * 2**24), exponent - 24)
+    return float(short if abs(short - middle) <= 128 * (high - low) else middle)
 
 
-def _narrowing(sample: NDArray[Any], largest: Callable[[], float]) -> tuple[float, float]:
+def _scaling(levels: NDArray[np.float64]) -> float:
+    """A power of two that makes most of these distinct values easy."""
+    sizes = np.sort(np.abs(levels[levels != 0]))
+    if not sizes.size or _EASY_MAGNITUDES[0] < sizes[-1] < _EASY_MAGNITUDES[1]:
+        return 1.0
+    typical, largest = sizes[[(sizes.size - 1) * 99 // 100, -1]].tolist()
+    magnitude = 1.0 if _EASY_MAGNITUDES[0] < typical < _EASY_MAGNITUDES[1] else typical
+    # An outlier keeps its value too, if that leaves the others easy.
+    if magnitude < largest / _ROOM < typical / _EASY_MAGNITUDES[0]:
+        magnitude = largest / _ROOM
+    return 1.0 if magnitude == 1 else math.ldexp(1.0, -max(min(math.frexp(magnitude)[1], 1000), -1000))
+
+
+def _narrowing(sample: NDArray[Any], unlike: Callable[[float], NDArray[Any]]) -> tuple[float, float]:
     """What to subtract and then multiply by, so that float32 keeps the differences between values."""
-    wider_than_float32 = sample.dtype.itemsize > 4 or sample.dtype.kind != "f"
+    is_float = sample.dtype.kind == "f"
+    wider_than_float32 = sample.dtype.itemsize > 4 or not is_float
     values = sample.ravel()[:: sample.size // 4096 | 1]
     if not wider_than_float32 and _EASY_MAGNITUDES[0] < np.abs(values).max() < _EASY_MAGNITUDES[1]:
         return 0.0, 1.0
-    values = np.sort(values[np.isfinite(values)].astype(np.float64))
-    subtract = 0.0
-    if wider_than_float32 and (signal := values[values != 0]).size:
-        low, middle, high = (float(signal[(signal.size - 1) * tenths // 10]) for tenths in (1, 5, 9))
-        is_exact = low == high and float(np.float32(min(abs(middle), 2**20))) == abs(middle)
-        if (
-            high - low < 1e-2 * abs(middle)
-            and not is_exact
-            and (sample.dtype.kind == "f" or abs(middle) > 2**20)
-        ):
-            subtract = middle
-    magnitude = max(_typical_magnitude(values - subtract, largest), 1e-16 * abs(subtract))
-    if magnitude == 0 or _EASY_MAGNITUDES[0] < magnitude < _EASY_MAGNITUDES[1]:
-        return subtract, 1.0
-    return subtract, math.ldexp(1.0, -max(min(math.frexp(magnitude)[1], 1000), -1000))
+    # Each value counts once, so that a background or a fill value cannot outvote the data.
+    levels = np.unique(values[np.isfinite(values)]).astype(np.float64)
+    if levels.size < 64:
+        levels = np.unique(sample[np.isfinite(sample)]).astype(np.float64)
+    if levels.size < 2 and (is_float or abs(levels[0]) > _EXACT_INTEGERS):
+        levels = np.union1d(levels, unlike(float(levels[0]) if levels.size else 0.0))
+    subtract = _common_part(levels) if wider_than_float32 else 0.0
+    if not is_float and abs(subtract) <= _EXACT_INTEGERS:
+        subtract = 0.0
+    with np.errstate(over="ignore"):
+        return subtract, _scaling(levels - subtract)
 
 
 def choose(
     dtype: np.dtype[Any],
     rescale: tuple[float, float],
     sample: Callable[[], NDArray[Any]],
-    largest: Callable[[], float],
+    unlike: Callable[[float], NDArray[Any]],
 ) -> Coding:
-    """`sample` gives some raw voxels. `largest` gives the greatest magnitude, if those are all 0."""
+    """`sample` gives some raw voxels. `unlike` gives some other values, if those are all the same."""
     slope, intercept = rescale
     negate, swapped = slope < 0, not dtype.isnative
     if dtype.itemsize > 2:
-        subtract, multiply = _narrowing(sample(), largest)
+        subtract, multiply = _narrowing(sample(), unlike)
         multiply = math.copysign(multiply, slope)
         offset = intercept + slope * subtract
         return Coding(

@@ -111,10 +111,13 @@ class Source:
         for z in range(0, shape[0], step):
             yield self.read((z, 0, 0), (min(step, shape[0] - z), *shape[1:]))
 
-    def largest_magnitude(self) -> float:
-        """0 where finding out would mean reading a file."""
-        slabs = self.slabs() if self.is_in_memory and self.dtype.kind == "f" else ()
-        return max((float(np.abs(s).max(where=np.isfinite(s), initial=0)) for s in slabs), default=0.0)
+    def unlike(self, value: float) -> NDArray[np.float64]:
+        """Some finite values other than this one. None where finding them would mean reading a file."""
+        found = [np.empty(0)]
+        for slab in self.slabs() if self.is_in_memory else ():
+            others = slab[(slab != value) & np.isfinite(slab)]
+            found.append(others[:: others.size // 1024 + 1].astype(np.float64))
+        return np.concatenate(found)
 
     def boxes(self, corners: NDArray[np.int32], shape: Triple) -> NDArray[Any]:
         """Boxes of one shape. Those that start in the same chunk are read together."""

@@ -60,7 +60,7 @@ def choose_coding(source: Source, rescale: tuple[float, float]) -> coding.Coding
         corners, shape = sample_boxes(source.shape)
         return source.boxes(corners[:_BOXES_FOR_CODING], shape)
 
-    return coding.choose(source.dtype, rescale, sample, source.largest_magnitude)
+    return coding.choose(source.dtype, rescale, sample, source.unlike)
 
 
 def value_dtype(raw: np.dtype[Any], rescale: tuple[float, float]) -> np.dtype[Any]:
