@@ -119,6 +119,17 @@ def test_spawned_and_joblib_workers_draw_the_same(tmp_path):
     np.testing.assert_array_equal(joblib.Parallel(2, max_nbytes=1000)(jobs), expected)
 
 
+def test_a_loaded_volume_is_updated_with_values_and_not_the_files_numbers(tmp_path):
+    import nibabel
+
+    image = nibabel.Nifti1Image(BYTES, np.eye(4))
+    image.header.set_slope_inter(2, -1000)
+    image.to_filename(tmp_path / "ct.nii")
+    volume = vr.load(tmp_path / "ct.nii")
+    volume.update(np.asarray(volume) + 1)
+    np.testing.assert_array_equal(np.asarray(volume), BYTES * 2.0 - 999)
+
+
 def test_update_takes_what_the_constructor_takes():
     import nibabel
 

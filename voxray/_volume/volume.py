@@ -150,13 +150,15 @@ class Volume:
         name: str | None = None,
     ) -> None:
         image = None if isinstance(data, np.ndarray) else foreign.unwrap(data)
+        given = check_rescale(rescale)
         if image is not None:
-            data, units, rescale = image.data, units or image.units, rescale or image.rescale
+            data, units = image.data, units or image.units
+            rescale = image.rescale if rescale is None else rescale
             affine = image.affine if affine is None and spacing is None else affine
         source = Source(data)
         self._begin(place(spacing, affine), _devices.team(device), memory, units, name)
-        self._rescale = check_rescale(rescale)
-        self._contents = self._upload(source, self._rescale, borrowed=False, freed=0)
+        self._rescale = given  # A file's own rescale is for the file's numbers, and does not outlast them.
+        self._contents = self._upload(source, check_rescale(rescale), borrowed=False, freed=0)
 
     def _begin(
         self,
@@ -271,7 +273,8 @@ class Volume:
     def update(self, data: Any) -> None:
         """Shows new values on the same grid. Their dtype may differ.
 
-        `rescale` applies to a plain array too. A `Volume`, or another library's image, brings its own.
+        A plain array holds the values themselves, unless the volume was given `rescale=`. A `Volume`, or
+        another library's image, brings its own rescale.
         """
         image = None if isinstance(data, np.ndarray) else foreign.unwrap(data)
         source = Source(image.data if image else data)
