@@ -189,3 +189,32 @@ def test_pick_names_the_layer_and_the_voxel():
     assert vr.pick(scene, pixel=(0, 3), **view) is None
     with pytest.raises(ValueError, match="pixel"):
         vr.pick(scene, pixel=(4, 0), **view)
+
+
+def test_labels_keep_their_place_wherever_they_are_passed():
+    data = np.zeros((5, 6, 7), np.int32)
+    data[1:3, 2:4, 3:6] = 70000
+    labels = vr.Labels(data, affine=np.diag([2, -3, 4, 1]))
+    for made in (vr.Labels(labels, colors={70000: "gold"}), vr.Volume(labels)):
+        np.testing.assert_array_equal(made.affine, labels.affine)
+        np.testing.assert_array_equal(np.asarray(made), data)
+
+
+def test_labels_that_a_volume_has_rounded_are_refused():
+    data = np.array([[[0, 7, 484682470, 484682475]]], np.uint32)
+    np.testing.assert_array_equal(np.asarray(vr.Labels(data)), data)
+    with pytest.raises(ValueError, match="load_labels"):
+        vr.Labels(vr.Volume(data))
+    with pytest.raises(ValueError, match="64 bits"):
+        vr.Labels(data * 1e30)
+
+
+def test_a_pick_on_a_smooth_border_gives_the_label_that_shows():
+    z, y, x = np.indices((16, 16, 16)) - 8
+    data = np.where(x * x + y * y + z * z < 30, 1 + 2 * (x > 0), 0).astype(np.uint8)
+    labels = vr.Labels(data)
+    view = {"camera": vr.Camera.orbit(labels), "size": 20, "opacity": 0.1}
+    seen = np.argwhere(np.isfinite(vr.depth(labels, **view)))
+    picks = [vr.pick(labels, pixel=(column, row), **view) for row, column in seen]
+    assert {pick.value for pick in picks} == {1, 3}
+    assert all(data[pick.index] == pick.value for pick in picks)

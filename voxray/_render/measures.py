@@ -173,6 +173,8 @@ def pick(
     # A hit on a voxel's face belongs to the voxel behind it.
     position = np.linalg.solve(volume.affine, (*(point + 1e-3 * volume._voxel_length * direction), 1))[:3]
     index = np.floor(position + 0.5).clip(0, np.subtract(volume.shape, 1)).astype(np.int32)
+    if isinstance(entry.item, Labels) and entry.item.smooth and interpolation != "nearest":
+        index = entry.item._voxel_shown(position)
     value = volume._contents.boxes(index[None], (1, 1, 1)).ravel()
     if isinstance(entry.item, Labels):
         value = entry.item._labels_of(value)

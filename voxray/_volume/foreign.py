@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from .labels import Labels
 
 
 class Unwrapped(NamedTuple):
@@ -14,6 +17,23 @@ class Unwrapped(NamedTuple):
     affine: NDArray[np.float64] | None = None
     rescale: tuple[float, float] | None = None
     units: str | None = None
+
+
+class _LabelValues:
+    """Slices like the array that a `Labels` was made from."""
+
+    def __init__(self, labels: Labels) -> None:
+        self._labels, contents = labels, labels._volume._contents
+        self.shape, self.dtype = labels.shape, labels._dtype
+        self.strides = tuple(3 - contents.order.index(axis) for axis in range(3))
+        self.chunks = contents.source and contents.source.chunks
+
+    def __getitem__(self, index: tuple[slice, ...]) -> NDArray[Any]:
+        first, end, _ = np.array([part.indices(n) for part, n in zip(index, self.shape, strict=True)]).T
+        numbers = self._labels._volume._contents.boxes(
+            first[None].astype(np.int32), tuple((end - first).tolist())
+        )
+        return self._labels._labels_of(numbers[0]).astype(self.dtype, copy=False)
 
 
 def _is_instance(image: object, module: str, name: str) -> bool:
@@ -33,6 +53,7 @@ def _from_stack(stack: Any) -> Unwrapped:
 
 def unwrap(image: Any) -> Unwrapped | None:
     """None for anything that is only an array."""
+    from .labels import Labels
     from .volume import Volume
 
     if isinstance(image, Unwrapped):
@@ -41,6 +62,8 @@ def unwrap(image: Any) -> Unwrapped | None:
         if source := image._contents.source:
             return Unwrapped(source.data, image.affine, image._contents.rescale, image.units)
         return Unwrapped(np.asarray(image), image.affine, None, image.units)
+    if isinstance(image, Labels):
+        return Unwrapped(_LabelValues(image), image.affine, None, image.units)
     if _is_instance(image, "nibabel.spatialimages", "SpatialImage"):
         from ..io import nifti
 

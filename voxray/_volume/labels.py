@@ -59,6 +59,21 @@ def _check_whole(labels: NDArray[Any]) -> None:
     odd = labels[~np.isfinite(labels) | (labels != np.round(labels))]
     if odd.size:
         raise ValueError(f"data must hold whole numbers to be labels, got {odd[0]}")
+    if labels.dtype.kind == "f" and (largest := float(np.abs(labels).max())) >= 2**63:
+        raise ValueError(f"data must hold numbers that fit 64 bits to be labels, got {largest:g}")
+
+
+def _check_exact(volume: Volume) -> None:
+    """Float32 would have merged neighbouring labels."""
+    code = volume._contents.coding
+    if volume.streamed or code.itemsize <= 2 or (code.kind, code.itemsize) == ("f", 4):
+        return
+    low, high = volume._contents.stored_range
+    if max(-low, high) > _MOST_LABELS * abs(code.multiply):
+        raise ValueError(
+            f"data is a Volume, which has rounded its values over {_MOST_LABELS}; "
+            "give Labels the array itself, or read the file with voxray.load_labels"
+        )
 
 
 class Labels:
@@ -92,8 +107,10 @@ class Labels:
 
         options: dict[str, Any] = {"spacing": spacing, "affine": affine, "device": device, "memory": memory}
         if isinstance(data, Volume):
-            options |= {"device": data.devices if device is None else device, "name": data.name}
-            options |= {"memory": data._memory if memory is None else memory}
+            _check_exact(data)
+        if isinstance(held := data._volume if isinstance(data, Labels) else data, Volume):
+            options |= {"device": held.devices if device is None else device, "name": held.name}
+            options |= {"memory": held._memory if memory is None else memory}
         if (image := foreign.unwrap(data)) is not None:
             options |= {
                 "affine": image.affine if affine is None and spacing is None else affine,
@@ -126,6 +143,28 @@ class Labels:
         """The colour that a label is drawn in."""
         label = _checks.integer("label", label)
         return self._colors.get(label) or tuple(default_colors(np.array([label]))[0].tolist())
+
+    @property
+    def _dtype(self) -> np.dtype[Any]:
+        """The narrowest type that holds every label."""
+        low, high = int(self._labels.min()), int(self._labels.max())
+        return np.min_scalar_type(min(low, -high - 1) if low < 0 else high)
+
+    def _voxel_shown(self, position: NDArray[np.float64]) -> NDArray[np.int32]:
+        """Of the eight voxels around an index position, the nearest that holds the label drawn there."""
+        corners = np.floor(position) + np.indices((2, 2, 2)).reshape(3, 8).T
+        weights = (1 - np.abs(corners - position)).prod(axis=1)
+        voxels = corners.clip(0, np.subtract(self.shape, 1)).astype(np.int32)
+        labels = self._labels_of(self._volume._contents.boxes(voxels, (1, 1, 1)).ravel())
+        shows = np.array(
+            [
+                label != 0 and self._opacities.get(label, self._common_opacity) != 0
+                for label in labels.tolist()
+            ]
+        )
+        shares = (labels[:, None] == labels) @ weights * shows
+        voxel: NDArray[np.int32] = voxels[np.lexsort((weights, shares))[-1]]
+        return voxel
 
     def _labels_of(self, values: NDArray[Any]) -> NDArray[Any]:
         """From the inner volume's values."""
