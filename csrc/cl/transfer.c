@@ -8,7 +8,7 @@
 
 /* One thread copies about 10 GB/s and the bus takes five times that. */
 enum { MAX_COPY_THREADS = 8, SLOTS_PER_THREAD = 2 };
-static const size_t CHUNK_BYTES = VX_MIB;
+static const size_t CHUNK_BYTES = 2 * VX_MIB;
 static const size_t BYTES_PER_THREAD = 2 * VX_MIB;
 
 typedef struct {

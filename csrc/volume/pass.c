@@ -9,17 +9,22 @@ enum { GROUP_WIDTH = 8, GROUP_HEIGHT = 8, PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 }
 
 static unsigned slot_count(unsigned layers)
 {
-    return layers <= 2 ? layers : layers <= 8 ? 8 : VX_MAX_LAYERS;
+    return layers <= 2 ? layers : layers <= 4 ? 4 : layers <= 8 ? 8 : VX_MAX_LAYERS;
 }
 
-static bool coincide(const vx_layer *a, const vx_layer *b)
+/* Whether every region is the same brick of each layer. */
+static bool has_one_grid(const vx_sweep *sweep)
 {
+    const vx_volume *first = sweep->layers[0].volume;
     bool same = true;
-    for (int i = 0; i < 3; i++) {
-        same = same && a->size[i] == b->size[i] && a->region_low[i] == b->region_low[i] &&
-               a->region_high[i] == b->region_high[i];
-        for (int k = 0; k < 4; k++)
-            same = same && a->to_index[i][k] == b->to_index[i][k];
+    for (unsigned layer = 1; layer < sweep->layer_count; layer++) {
+        const vx_volume *other = sweep->layers[layer].volume;
+        same = same && vx_share_a_grid(first, other);
+        for (int i = 0; i < 3; i++)
+            same = same && first->spec.size[i] == other->spec.size[i] &&
+                   first->bricks[i] == other->bricks[i] &&
+                   (first->bricks[i] == 1 || (first->spec.brick_cells[i] == other->spec.brick_cells[i] &&
+                                              first->spec.brick_shift[i] == other->spec.brick_shift[i]));
     }
     return same;
 }
@@ -36,9 +41,6 @@ void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *sta
                                      : (vx_layer){0};
         stage->block.layers[i].floor = (float)fmax(sweep->floor, -1e37);
     }
-    stage->block.pass.one_grid = true;
-    for (unsigned i = 1; i < sweep->layer_count; i++)
-        stage->block.pass.one_grid &= coincide(stage->block.layers, &stage->block.layers[i]);
 }
 
 vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char *name, bool geometry_only,
@@ -55,12 +57,14 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
         labels = labels || (layer->transfer && layer->transfer->shape.label_count > 0);
         gradient_opacity = gradient_opacity || (layer->transfer && layer->transfer->gradient_point_count > 0);
     }
-    char options[256];
-    const int used =
-        snprintf(options, sizeof options,
-                 "-cl-denorms-are-zero -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d -DVX_INTERPOLATIONS=%d",
-                 device->info.lanes, slot_count(sweep->layer_count), geometry_only ? 1 : types,
-                 geometry_only ? 1 : interpolations);
+    /* Left alone, NVIDIA's compiler takes so many registers that too few rays run at once. */
+    const char *limit = device->info.is_nvidia && sweep->layer_count == 1 ? "-cl-nv-maxrregcount=96" : "";
+    char options[320];
+    const int used = snprintf(options, sizeof options,
+                              "-cl-denorms-are-zero -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "
+                              "-DVX_INTERPOLATIONS=%d -DVX_ONE_GRID=%d %s",
+                              device->info.lanes, slot_count(sweep->layer_count), geometry_only ? 1 : types,
+                              geometry_only ? 1 : interpolations, has_one_grid(sweep), limit);
     if (geometry_only)
         return vx_kernel_get(device, source, options, name, kernel, error);
     if (sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO)

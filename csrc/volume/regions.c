@@ -51,14 +51,6 @@ static vx_status add_region(vx_regions *regions, vx_box box, const uint32_t *bri
     return VX_OK;
 }
 
-static bool share_a_grid(const vx_volume *a, const vx_volume *b)
-{
-    bool same = true;
-    for (int i = 0; i < 12; i++)
-        same = same && a->spec.to_world[i / 4][i % 4] == b->spec.to_world[i / 4][i % 4];
-    return same;
-}
-
 /* Bricks on one grid have exactly the same borders, so those that only touch share no ray. */
 static bool fits_earlier_bricks(const vx_regions *regions, unsigned layer, const uint32_t *bricks, vx_box box)
 {
@@ -66,7 +58,7 @@ static bool fits_earlier_bricks(const vx_regions *regions, unsigned layer, const
         const vx_volume *earlier = regions->layers[i].volume;
         int place[3];
         vx_brick_place(earlier, bricks[i], place);
-        if (share_a_grid(earlier, regions->layers[layer].volume) &&
+        if (vx_share_a_grid(earlier, regions->layers[layer].volume) &&
             vx_box_is_thin(vx_box_intersection(brick_box(earlier, place), box), 1))
             return false;
     }

@@ -219,3 +219,11 @@ done:
     vx_buffer_release(&boxes);
     return status;
 }
+
+bool vx_share_a_grid(const vx_volume *a, const vx_volume *b)
+{
+    bool same = true;
+    for (int i = 0; i < 12; i++)
+        same = same && a->spec.to_world[i / 4][i % 4] == b->spec.to_world[i / 4][i % 4];
+    return same;
+}

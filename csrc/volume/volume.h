@@ -94,6 +94,9 @@ vx_status vx_volume_range(vx_volume *volume, const vx_source *source, float rang
 vx_status vx_volume_read(vx_volume *volume, const int (*corners)[3], size_t count, const int size[3],
                          void *to, vx_error *error);
 
+/* Whether both put their voxels in the same places. Their sizes may differ. */
+bool vx_share_a_grid(const vx_volume *a, const vx_volume *b);
+
 static inline bool vx_is_streamed(const vx_volume *volume)
 {
     return volume->spec.budget != 0;

@@ -18,7 +18,7 @@ INLINE deposit cross_layer(probe *rays, int index, const stride *step, demand ce
                            vfloat *value)
 {
     PASS_SPACE const vx_layer *layer = &rays->world->layers[index];
-    const walk *way = WALK_OF(rays->world, rays->walks, index);
+    const walk *way = WALK_OF(rays->walks, index);
     const brick voxels = {rays->buffers[index].voxels, layer->brick, rays->leads[index]};
     const vfloat length = step->end - step->t, front = rays->fronts[index];
     *value = sample_value(
@@ -93,7 +93,7 @@ INLINE vmask march_packet(PASS_SPACE const scene *world, const layer_buffers *bu
     feet.exit = plan.ready ? plan.here.exit : (vfloat)0.0f;
     FOR_LAYERS (world, i) {
         rays.fronts[i] = 0.0f;
-        rays.leads[i] = lead_of(&world->layers[i], WALK_OF(world, walks, i));
+        rays.leads[i] = lead_of(&world->layers[i], WALK_OF(walks, i));
         feet.has_front[i] = NO_LANES;
         queues[i].count = 0;
     }
@@ -110,10 +110,9 @@ INLINE vmask march_packet(PASS_SPACE const scene *world, const layer_buffers *bu
                 (state->steps < pass->max_steps);
         is_last = popcount(mask_bits(live)) <= stragglers;
 #if VX_LIT
-        FOR_LAYERS (world, i) {
+        LOOP_LAYERS (world, i) {
             while (queues[i].count >= (is_last ? 1 : VX_LANES))
-                shade_glints(&queues[i], &painter, &world->layers[i], buffers[i].voxels,
-                             WALK_OF(world, walks, i));
+                shade_glints(&queues[i], &painter, &world->layers[i], buffers[i].voxels, WALK_OF(walks, i));
         }
 #endif
     }

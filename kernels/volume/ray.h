@@ -2,9 +2,10 @@
 #include "volume/gather.h"
 #include "volume/shared.h"
 
-/* A pass with one layer is a kernel argument. With more it would not fit, and comes in a buffer. */
+/* A pass with one layer is a kernel argument. With more it would not fit, and comes in a buffer: a global
+ * one, since eight layers overflow a GPU's cache of constants. */
 #if VX_SLOTS > 1
-#define PASS_SPACE __constant
+#define PASS_SPACE __global
 #else
 #define PASS_SPACE
 #endif

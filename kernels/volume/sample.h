@@ -30,8 +30,7 @@ INLINE corners load_corners(const brick *from, vec3 position)
         around.fraction.v[i] = inside - around.first.v[i];
     }
     SPILL(voxel, voxel_index(from, low[0], low[1], low[2]));
-    FOR_STORED_TYPE(type, from)
-    {
+    FOR_STORED_TYPE (type, from) {
         const size_t size = VOXEL_BYTES(type), down = shape->row_stride * size,
                      back = shape->slice_stride * size;
         __global const uchar *const starts[4] = {from->bytes, from->bytes + down, from->bytes + back,
@@ -205,8 +204,7 @@ INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, 
     FOR_EACH (i, 4)
         y[i].lanes = around.y[i], z[i].lanes = around.z[i];
     vfloat across[2][2], middle[4][4];
-    FOR_STORED_TYPE(type, from)
-    {
+    FOR_STORED_TYPE (type, from) {
         const size_t size = VOXEL_BYTES(type);
         raw_row rows[16];
         FOR_EACH (lane, VX_LANES) {

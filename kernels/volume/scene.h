@@ -12,6 +12,8 @@ typedef struct {
 #define EACH_SLOT(F) F(0)
 #elif VX_SLOTS == 2
 #define EACH_SLOT(F) F(0) F(1)
+#elif VX_SLOTS == 4
+#define EACH_SLOT(F) F(0) F(1) F(2) F(3)
 #elif VX_SLOTS == 8
 #define EACH_SLOT(F) F(0) F(1) F(2) F(3) F(4) F(5) F(6) F(7)
 #else
@@ -34,16 +36,24 @@ typedef struct {
 #if VX_SLOTS == 1
 #define SCENE_ARGUMENT scene scene_argument
 #define SCENE_POINTER (&scene_argument)
-#define FOR_LAYERS(world, i) for (int i = 0; i < 1; i++)
+#define LOOP_LAYERS(world, i) for (int i = 0; i < 1; i++)
 #else
-#define SCENE_ARGUMENT __constant scene *scene_argument
+#define SCENE_ARGUMENT __global const scene *restrict scene_argument
 #define SCENE_POINTER scene_argument
-#define FOR_LAYERS(world, i) _Pragma("unroll 1") for (int i = 0; i < (world)->pass.layer_count; i++)
+#define LOOP_LAYERS(world, i) _Pragma("unroll 1") for (int i = 0; i < (world)->pass.layer_count; i++)
+#endif
+
+/* Unrolling keeps a GPU's arrays of layers in registers. LOOP_LAYERS is for bodies too large for that. */
+#if VX_LANES == 1 && VX_SLOTS > 1 && VX_SLOTS <= 8
+#define FOR_LAYERS(world, i)                                                                                 \
+    FOR_EACH (i, VX_SLOTS)                                                                                   \
+        if (i < (world)->pass.layer_count)
+#else
+#define FOR_LAYERS LOOP_LAYERS
 #endif
 
 /* Layers on one grid share the first layer's walk. */
-#define HAS_ONE_GRID(world) (VX_SLOTS == 1 || (world)->pass.one_grid)
-#define WALK_OF(world, walks, i) (&(walks)[HAS_ONE_GRID(world) ? 0 : (i)])
+#define WALK_OF(walks, i) (&(walks)[VX_ONE_GRID ? 0 : (i)])
 
 #define SCENE_PARAMETERS                                                                                     \
     EACH_SLOT(SLOT_PARAMETERS)                                                                               \
@@ -68,7 +78,7 @@ INLINE course plan_course(PASS_SPACE const scene *world, const packet *rays, con
 {
     interval boxes = {VX_FAR, -VX_FAR}, region = {-VX_FAR, VX_FAR};
     FOR_LAYERS (world, i) {
-        if (i > 0 && HAS_ONE_GRID(world))
+        if (i > 0 && VX_ONE_GRID)
             break;
         walks[i] = begin_walk(&world->layers[i], rays);
         const interval inside = walks[i].inside;

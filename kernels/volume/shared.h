@@ -170,7 +170,6 @@ typedef struct {
     vx_light light;
     vx_canvas canvas;
     int layer_count;
-    int one_grid; /* The layers' bricks all coincide. */
     int add_colors;
     int in_order; /* Regions come front to back, so a ray may jump to this one. */
     int max_steps;

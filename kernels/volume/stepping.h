@@ -139,10 +139,10 @@ INLINE void plan_stride(PASS_SPACE const scene *world, const layer_buffers *buff
     stretch ahead = {feet->exit, feet->exit, 0.0f, NO_LANES};
     const vfloat care = vsqrt(vmin(transmittance * (1.0f / FULL_CARE), 1.0f));
     vmask waits = feet->t >= feet->exit;
-    if (HAS_ONE_GRID(world))
+    if (VX_ONE_GRID)
         ahead = survey_one_grid(world, buffers, walks, feet->t, feet->exit, care, next->cells);
     FOR_LAYERS (world, i) {
-        if (!HAS_ONE_GRID(world))
+        if (!VX_ONE_GRID)
             next->cells[i] =
                 survey_layer(&world->layers[i], buffers[i].cells, &walks[i], feet->t, care, &ahead);
         waits |= HAS_TWO_ENDS(next->cells[i]) & !feet->has_front[i];

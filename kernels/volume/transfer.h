@@ -54,7 +54,8 @@ INLINE vint find_piece(const transfer *function, bool few, int column, vfloat ke
     if (few) {
 #pragma unroll
         for (int step = SHORT_TABLE / 2; step > 0; step /= 2)
-            piece = key >= look_up(function, few, column, piece + step) ? piece + step : piece;
+            if (VX_LANES > 1 || step < function->shape.piece_count)
+                piece = key >= look_up(function, few, column, piece + step) ? piece + step : piece;
     } else {
         for (int step = function->shape.piece_count / 2; step > 0; step /= 2)
             piece = key >= look_up(function, few, column, piece + step) ? piece + step : piece;

@@ -65,8 +65,7 @@ INLINE void decode_row(const raw_row *row, int type, int count, vfloat *values)
 INLINE void load_row(const brick *from, vuint index, int count, vfloat *values)
 {
     SPILL(voxel, index);
-    FOR_STORED_TYPE(type, from)
-    {
+    FOR_STORED_TYPE (type, from) {
         raw_row row;
         FOR_EACH (lane, VX_LANES)
             fetch_lane(&row, ROW_WORDS(type, count), lane,
