@@ -10,6 +10,13 @@
 #define VX_JOIN(a, b) VX_JOIN_TOKENS(a, b)
 #define INLINE static inline __attribute__((always_inline))
 
+/* Intel's CPU runtime would widen each kernel again, across work-items, and take minutes to compile it. */
+#ifdef cl_intel_vec_len_hint
+#pragma OPENCL EXTENSION cl_intel_vec_len_hint : enable
+#define __kernel __kernel __attribute__((intel_vec_len_hint(1)))
+#define kernel __kernel
+#endif
+
 #if VX_LANES == 1
 #define WIDE(name) name
 #define LANE_INDEX 0
@@ -37,28 +44,33 @@ typedef WIDE(int) vmask;
 #define to_vfloat WIDE(convert_float)
 #define to_vint WIDE(convert_int) /* Rounds towards zero. */
 
-#if VX_LANES == 1
-#define mask_bits(mask) ((uint)((mask) != 0))
-#else
-/* Bit i is lane i's. PoCL's any() is a chain of branches. */
-INLINE uint mask_bits(vmask mask)
+#define LANE_BITS ((int8)(1, 2, 4, 8, 16, 32, 64, 128))
+
+/* Bit i is lane i's, for eight lanes whatever VX_LANES is. PoCL's any() is a chain of branches. */
+INLINE uint lane_bits(int8 mask)
 {
-#if VX_LANES == 16 && defined(__AVX512DQ__)
-    return __builtin_ia32_cvtd2mask512(mask);
-#elif VX_LANES == 8 && defined(__AVX__)
+#ifdef __AVX__
     return __builtin_ia32_movmskps256(as_float8(mask));
 #else
-    const vint bits = mask & (vint)1 << LANE_INDEX;
-#if VX_LANES == 16
-    const int8 eight = bits.lo | bits.hi;
-#else
-    const int8 eight = bits;
-#endif
-    const int4 four = eight.lo | eight.hi;
-    return four.x | four.y | four.z | four.w;
+    const int8 bits = mask & LANE_BITS;
+    const int4 four = bits.lo | bits.hi;
+    const int2 two = four.lo | four.hi;
+    return two.x | two.y;
 #endif
 }
+
+INLINE uint mask_bits(vmask mask)
+{
+#if VX_LANES == 1
+    return mask != 0;
+#elif VX_LANES == 8
+    return lane_bits(mask);
+#elif defined(__AVX512DQ__)
+    return __builtin_ia32_cvtd2mask512(mask);
+#else
+    return lane_bits(mask.lo) | lane_bits(mask.hi) << 8;
 #endif
+}
 #define vany(mask) (mask_bits(mask) != 0)
 #define vall(mask) (!vany(!(mask)))
 

@@ -84,16 +84,6 @@ INLINE vfloat from_right(vfloat run, vfloat right)
 }
 #endif
 
-/* Two instructions, where PoCL's any() is a chain of branches. */
-INLINE bool any_lane(vmask mask)
-{
-#if VX_LANES > 1 && __clang_major__ >= 14 && defined(__x86_64__)
-    return __builtin_reduce_or(mask) < 0;
-#else
-    return vany(mask);
-#endif
-}
-
 INLINE int wrapped(int position, int length)
 {
     if ((uint)position < (uint)length)

@@ -77,7 +77,7 @@ __kernel void pack_blocks(const vx_flood_layout grid, __global const uchar *sour
     }
     if (!state || block == grid.block_count)
         return;
-    if (any_lane(is_infinite))
+    if (vany(is_infinite))
         atomic_or(state + VX_FLOOD_INFINITE_SOURCE, 1);
     if (get_local_id(0) == 0) {
         stale_rows(&grid, state, block)[plane % grid.block_depth] = (1u << grid.block_height) - 1;
@@ -105,6 +105,6 @@ __kernel void unpack_blocks(const vx_flood_layout grid, __global const uchar *so
                          grid.cells);
         }
     }
-    if (any_lane(is_infinite))
+    if (vany(is_infinite))
         atomic_or(state + VX_FLOOD_INFINITE_RESULT, 1);
 }

@@ -11,7 +11,7 @@ typedef struct {
 
 INLINE bool improves(const visit *block, vfloat from, int move, size_t index, vfloat held)
 {
-    return any_lane(offer(block->grid, from, move, limit_at(block->limits, index)) BEATS held);
+    return vany(offer(block->grid, from, move, limit_at(block->limits, index)) BEATS held);
 }
 
 INLINE bool update_row(visit *block, uint z, uint y)
@@ -49,9 +49,9 @@ INLINE bool update_row(visit *block, uint z, uint y)
             row = better(better(row, offer(grid, from_left(last, near[1]), 0, limit)),
                          offer(grid, from_right(last, near[0]), 1, limit));
         }
-        is_moving = any_lane(row BEATS last);
+        is_moving = vany(row BEATS last);
     }
-    if (!any_lane(row BEATS before))
+    if (!vany(row BEATS before))
         return false;
     store_run(row, block->blocks + own);
 

@@ -109,8 +109,8 @@ INLINE vfloat advance(const rule *law, int layer, window above, inputs cell, vfl
     /* Interpolating extinction instead would widen an opaque body by a whole cell. Beside a surface, the ray
      * downstream is already partly inside it, so the cell leans on the ray upstream. */
     vfloat passed = 1.0f, upstream_y = fraction_y, upstream_x = fraction_x;
-    if (any_lane((as_vint(cell.own) | as_vint(cell.past_x) | as_vint(cell.past_y) |
-                  as_vint(cell.past_both)) != 0)) {
+    if (vany((as_vint(cell.own) | as_vint(cell.past_x) | as_vint(cell.past_y) | as_vint(cell.past_both)) !=
+             0)) {
         const vfloat own = passed = transmittance(cell.own, beam->length);
         if (beam->slope[1] != 0) {
             const vfloat past = transmittance(cell.past_x, beam->length);

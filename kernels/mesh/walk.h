@@ -58,20 +58,6 @@ INLINE int tree_start(tree_entry *stack)
 
 #if VX_WIDE_TREE
 
-#define LANE_BITS ((int8)(1, 2, 4, 8, 16, 32, 64, 128))
-
-INLINE uint lane_bits(int8 mask)
-{
-#if defined(POCL_DEVICE_ADDRESS_BITS) && defined(__AVX__)
-    return __builtin_ia32_movmskps256(as_float8(mask));
-#else
-    const int8 bits = mask & LANE_BITS;
-    const int4 four = bits.lo | bits.hi;
-    const int2 two = four.lo | four.hi;
-    return two.x | two.y;
-#endif
-}
-
 /* Gives the nearest child with near <= far, or 0, and stacks the other such children, farthest first. */
 INLINE int enter_nearest(global const float *node, node_row near, node_row far, tree_entry *stack, int *depth)
 {

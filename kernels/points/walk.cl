@@ -9,7 +9,11 @@ typedef struct {
 INLINE words mix_once(words x, uint bits)
 {
     const vuint sum = x.a + x.b;
+#ifdef POCL_DEVICE_ADDRESS_BITS
     return (words){sum, ((x.b << bits) | (x.b >> (32 - bits))) ^ sum}; /* PoCL's rotate() is slower. */
+#else
+    return (words){sum, rotate(x.b, (vuint)bits) ^ sum};
+#endif
 }
 
 /* Threefry-2x32 with 20 rounds: Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011). */
