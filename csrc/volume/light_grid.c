@@ -18,14 +18,14 @@ enum {
 
 static double most_cells(const vx_scene *scene)
 {
-    double most = fmin(MOST_GPU_CELLS, (double)vx_team_capacity(&scene->team, BYTES_PER_CELL));
+    double most = MOST_GPU_CELLS;
     for (unsigned i = 0; i < scene->team.count; i++)
         if (scene->team.devices[i]->info.kind == VX_CPU)
             most = fmin(most, MOST_CPU_CELLS);
     for (unsigned i = 0; i < scene->layer_count; i++)
         if (vx_is_streamed(scene->layers[i].volume))
             most = fmin(most, (double)scene->layers[i].volume->spec.budget / BYTES_PER_CELL);
-    return fmax(most, FEWEST_CELLS);
+    return fmin(fmax(most, FEWEST_CELLS), (double)vx_team_capacity(&scene->team, BYTES_PER_CELL));
 }
 
 static double column_length(const double map[3][4], int column)
