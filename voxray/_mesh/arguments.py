@@ -13,6 +13,8 @@ from .._volume.source import MAX_SIDE
 
 Array: TypeAlias = NDArray[Any]
 
+MAX_FACES = 2**28
+
 
 def _float_type(array: Array) -> type[np.floating[Any]]:
     """float32 where it holds every value exactly."""
@@ -41,6 +43,8 @@ def vertices(value: object) -> Array:
 
 def faces(value: object, vertex_count: int) -> Array:
     array = _triples("faces", value, "; split polygons into triangles first")
+    if len(array) > MAX_FACES:
+        raise ValueError(f"faces must have at most {MAX_FACES} rows, got {len(array)}")
     if array.size == 0:
         return _owned(array, np.int32)
     if array.dtype.kind not in "iu":

@@ -190,4 +190,6 @@ def _cloud(positions: ArrayLike) -> NDArray[Any]:
     rows = float_rows("positions", positions)
     if rows.ndim != 2:
         raise ValueError(f"positions must have shape (N, 3), got shape {rows.shape}")
+    if len(rows) >= 2**32:
+        raise ValueError(f"positions must hold fewer than {2**32} particles, got {len(rows)}")
     return rows
