@@ -110,6 +110,7 @@ def _no_device(wanted: str) -> DeviceError:
         lines += ["Usable:", *(f"  {i}: {device.name} ({device.kind})" for i, device in enumerate(usable))]
     if rejected := rejected_drivers():
         lines += ["Tried:", *(f"  {name}: {reason}" for name, reason in rejected.items())]
+    _rejections.clear()  # The trouble may pass, as when another program has a GPU to itself.
     return DeviceError("\n".join(lines))
 
 

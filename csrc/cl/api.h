@@ -26,19 +26,6 @@ typedef struct _cl_kernel *cl_kernel;
 typedef struct _cl_event *cl_event;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-#ifndef VX_CL_HAS_KHRONOS_STRUCTS
-typedef struct {
-    cl_uint image_channel_order, image_channel_data_type;
-} cl_image_format;
-
-typedef struct {
-    cl_uint image_type;
-    size_t image_width, image_height, image_depth, image_array_size, image_row_pitch, image_slice_pitch;
-    cl_uint num_mip_levels, num_samples;
-    cl_mem buffer;
-} cl_image_desc;
-#endif
-
 /* clang-format off */
 #define VX_CL_CONSTANTS(X) \
     X(CL_SUCCESS, 0) \
@@ -47,9 +34,6 @@ typedef struct {
     X(CL_OUT_OF_HOST_MEMORY, -6) \
     X(CL_BUILD_PROGRAM_FAILURE, -11) \
     X(CL_INVALID_BUILD_OPTIONS, -43) \
-    X(CL_INVALID_KERNEL_NAME, -46) \
-    X(CL_INVALID_WORK_GROUP_SIZE, -54) \
-    X(CL_INVALID_WORK_ITEM_SIZE, -55) \
     X(CL_PLATFORM_NAME, 0x0902) \
     X(CL_DEVICE_TYPE_CPU, (1 << 1)) \
     X(CL_DEVICE_TYPE_GPU, (1 << 2)) \
@@ -60,11 +44,6 @@ typedef struct {
     X(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, 0x103A) \
     X(CL_DEVICE_MAX_CLOCK_FREQUENCY, 0x100C) \
     X(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010) \
-    X(CL_DEVICE_IMAGE2D_MAX_WIDTH, 0x1011) \
-    X(CL_DEVICE_IMAGE3D_MAX_WIDTH, 0x1013) \
-    X(CL_DEVICE_IMAGE3D_MAX_HEIGHT, 0x1014) \
-    X(CL_DEVICE_IMAGE3D_MAX_DEPTH, 0x1015) \
-    X(CL_DEVICE_IMAGE_SUPPORT, 0x1016) \
     X(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, 0x101E) \
     X(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F) \
     X(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, 0x1020) \
@@ -73,25 +52,16 @@ typedef struct {
     X(CL_DEVICE_VENDOR, 0x102C) \
     X(CL_DRIVER_VERSION, 0x102D) \
     X(CL_DEVICE_EXTENSIONS, 0x1030) \
-    X(CL_DEVICE_HOST_UNIFIED_MEMORY, 0x1035) \
     X(CL_QUEUE_PROFILING_ENABLE, (1 << 1)) \
     X(CL_CONTEXT_PLATFORM, 0x1084) \
     X(CL_MEM_READ_WRITE, (1 << 0)) \
     X(CL_MEM_READ_ONLY, (1 << 2)) \
     X(CL_MEM_USE_HOST_PTR, (1 << 3)) \
     X(CL_MEM_ALLOC_HOST_PTR, (1 << 4)) \
+    X(CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, (1 << 1)) \
     X(CL_MAP_READ, (1 << 0)) \
     X(CL_MAP_WRITE, (1 << 1)) \
     X(CL_MAP_WRITE_INVALIDATE_REGION, (1 << 2)) \
-    X(CL_R, 0x10B0) \
-    X(CL_RG, 0x10B2) \
-    X(CL_RGBA, 0x10B5) \
-    X(CL_UNORM_INT8, 0x10D2) \
-    X(CL_UNORM_INT16, 0x10D3) \
-    X(CL_UNSIGNED_INT8, 0x10DA) \
-    X(CL_FLOAT, 0x10DE) \
-    X(CL_MEM_OBJECT_IMAGE2D, 0x10F1) \
-    X(CL_MEM_OBJECT_IMAGE3D, 0x10F2) \
     X(CL_PROGRAM_KERNEL_NAMES, 0x1168) \
     X(CL_PROGRAM_BUILD_LOG, 0x1183) \
     X(CL_KERNEL_NUM_ARGS, 0x1191) \
@@ -102,15 +72,12 @@ typedef struct {
     X(CL_KERNEL_ARG_ADDRESS_GLOBAL, 0x119B) \
     X(CL_KERNEL_ARG_ADDRESS_LOCAL, 0x119C) \
     X(CL_KERNEL_ARG_ADDRESS_CONSTANT, 0x119D) \
-    X(CL_KERNEL_ARG_ADDRESS_PRIVATE, 0x119E) \
     X(CL_KERNEL_ARG_TYPE_CONST, (1 << 0)) \
     X(CL_KERNEL_WORK_GROUP_SIZE, 0x11B0) \
     X(CL_KERNEL_COMPILE_WORK_GROUP_SIZE, 0x11B1) \
     X(CL_KERNEL_LOCAL_MEM_SIZE, 0x11B2) \
     X(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, 0x11B3) \
-    X(CL_KERNEL_PRIVATE_MEM_SIZE, 0x11B4) \
-    X(CL_PROFILING_COMMAND_START, 0x1282) \
-    X(CL_PROFILING_COMMAND_END, 0x1283)
+    X(CL_PROFILING_COMMAND_START, 0x1282)
 
 typedef void (VX_CL_CALL *vx_cl_context_callback)(const char *, const void *, size_t, void *);
 typedef void (VX_CL_CALL *vx_cl_build_callback)(cl_program, void *);
@@ -144,17 +111,15 @@ typedef void (VX_CL_CALL *vx_cl_build_callback)(cl_program, void *);
     X(48, cl_int, EnqueueReadBuffer, (cl_command_queue, cl_mem, cl_uint, size_t, size_t, void *, cl_uint, const cl_event *, cl_event *)) \
     X(49, cl_int, EnqueueWriteBuffer, (cl_command_queue, cl_mem, cl_uint, size_t, size_t, const void *, cl_uint, const cl_event *, cl_event *)) \
     X(50, cl_int, EnqueueCopyBuffer, (cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t, cl_uint, const cl_event *, cl_event *)) \
-    X(54, cl_int, EnqueueCopyImageToBuffer, (cl_command_queue, cl_mem, cl_mem, const size_t *, const size_t *, size_t, cl_uint, const cl_event *, cl_event *)) \
-    X(55, cl_int, EnqueueCopyBufferToImage, (cl_command_queue, cl_mem, cl_mem, size_t, const size_t *, const size_t *, cl_uint, const cl_event *, cl_event *)) \
     X(56, void *, EnqueueMapBuffer, (cl_command_queue, cl_mem, cl_uint, cl_ulong, size_t, size_t, cl_uint, const cl_event *, cl_event *, cl_int *)) \
     X(58, cl_int, EnqueueUnmapMemObject, (cl_command_queue, cl_mem, void *, cl_uint, const cl_event *, cl_event *)) \
     X(59, cl_int, EnqueueNDRangeKernel, (cl_command_queue, cl_kernel, cl_uint, const size_t *, const size_t *, const size_t *, cl_uint, const cl_event *, cl_event *)) \
-    X(96, cl_mem, CreateImage, (cl_context, cl_ulong, const cl_image_format *, const cl_image_desc *, void *, cl_int *)) \
     X(101, cl_int, GetKernelArgInfo, (cl_kernel, cl_uint, cl_uint, size_t, void *, size_t *)) \
-    X(102, cl_int, EnqueueFillBuffer, (cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, cl_uint, const cl_event *, cl_event *))
+    X(102, cl_int, EnqueueFillBuffer, (cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, cl_uint, const cl_event *, cl_event *)) \
+    X(104, cl_int, EnqueueMigrateMemObjects, (cl_command_queue, cl_uint, const cl_mem *, cl_ulong, cl_uint, const cl_event *, cl_event *))
 /* clang-format on */
 
-#ifndef VX_CL_HAS_KHRONOS_STRUCTS
+#ifndef CL_VERSION_1_2 /* Khronos's headers come first in that test. */
 #define VX_CL_ENUMERATOR(name, value) name = (value),
 enum { VX_CL_CONSTANTS(VX_CL_ENUMERATOR) };
 #endif

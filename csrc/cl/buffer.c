@@ -1,6 +1,7 @@
 #include "cl/buffer.h"
 
 #include "base/memory.h"
+#include "cl/host_block.h"
 
 #include <stdlib.h>
 
@@ -50,8 +51,10 @@ void vx_buffers_limit_idle(vx_device *device, uint64_t limit)
 
 void vx_buffers_trim(vx_device *device)
 {
-    if (!vx_devices_forked())
-        vx_buffers_limit_idle(device, 0);
+    if (vx_devices_forked())
+        return;
+    vx_buffers_limit_idle(device, 0);
+    vx_host_blocks_trim(device);
 }
 
 static bool take_from_pool(vx_device *device, size_t capacity, vx_buffer *buffer)
@@ -73,6 +76,20 @@ static bool take_from_pool(vx_device *device, size_t capacity, vx_buffer *buffer
     return taken;
 }
 
+/* A GPU's driver allocates at first use. This makes a full device show now, while it can still be helped. */
+static vx_status commit(vx_buffer *buffer, vx_error *error)
+{
+    const vx_device *device = buffer->device;
+    const cl_int code = device->cl->EnqueueMigrateMemObjects(
+        device->queue, 1, &buffer->memory, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+    if (code != CL_SUCCESS) {
+        destroy(buffer);
+        *buffer = (vx_buffer){0};
+    }
+    return vx_cl_check(device, code == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE : code,
+                       "clEnqueueMigrateMemObjects", error);
+}
+
 static vx_status allocate(vx_device *device, size_t capacity, vx_buffer *buffer, vx_error *error)
 {
     void *pages = NULL;
@@ -88,7 +105,8 @@ static vx_status allocate(vx_device *device, size_t capacity, vx_buffer *buffer,
         *buffer = (vx_buffer){.device = device, .memory = memory, .capacity = capacity, .pages = pages};
     else
         vx_pages_free(pages, capacity);
-    return vx_cl_check(device, code, "clCreateBuffer", error);
+    VX_CHECK(vx_cl_check(device, code, "clCreateBuffer", error));
+    return device->info.shares_memory ? VX_OK : commit(buffer, error);
 }
 
 static vx_status check_size(vx_device *device, size_t bytes, vx_error *error)
@@ -109,7 +127,7 @@ vx_status vx_buffer_create(vx_device *device, size_t bytes, vx_buffer *buffer, v
     const size_t capacity = (size_t)VX_MIN(rounded, device->info.max_allocation);
 
     if (!take_from_pool(device, capacity, buffer)) {
-        /* Drivers allocate lazily and fail at some later launch, so the limit is enforced here. */
+        /* Some drivers go past the device's size and swap, so the limit is enforced here. */
         vx_lock(&device->lock);
         const uint64_t in_use = device->bytes_in_use;
         vx_unlock(&device->lock);

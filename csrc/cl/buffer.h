@@ -30,9 +30,9 @@ vx_status vx_buffer_copy(const vx_buffer *to, size_t to_offset, const vx_buffer 
 vx_status vx_buffer_borrow(vx_device *device, void *host, size_t bytes, cl_ulong access, vx_buffer *buffer,
                            vx_error *error);
 
-/* Gives the pool's memory back to the driver. */
+/* Gives the pool's memory, and idle host blocks, back to the driver. */
 void vx_buffers_trim(vx_device *device);
-/* The same for all but the most recent `bytes`. */
+/* Gives back all of the pool but the most recent `bytes`. */
 void vx_buffers_limit_idle(vx_device *device, uint64_t bytes);
 
 #endif

@@ -59,18 +59,12 @@ static void describe(vx_device *device)
     describe_extensions(device);
 
     cl_ulong type = 0;
-    cl_uint vector_width = 0, has_images = 0;
-    size_t sides[3] = {0};
+    cl_uint vector_width = 0;
     QUERY(device, CL_DEVICE_TYPE, type);
     QUERY(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, vector_width);
-    QUERY(device, CL_DEVICE_IMAGE_SUPPORT, has_images);
-    QUERY(device, CL_DEVICE_IMAGE3D_MAX_WIDTH, sides[0]);
-    QUERY(device, CL_DEVICE_IMAGE3D_MAX_HEIGHT, sides[1]);
-    QUERY(device, CL_DEVICE_IMAGE3D_MAX_DEPTH, sides[2]);
     info->kind = type & CL_DEVICE_TYPE_GPU ? VX_GPU : type & CL_DEVICE_TYPE_CPU ? VX_CPU : VX_ACCELERATOR;
     info->lanes = info->kind != VX_CPU ? 1 : vector_width >= 16 ? 16 : 8;
     info->shares_memory = info->kind == VX_CPU;
-    info->max_image_side = has_images ? VX_MIN(sides[0], VX_MIN(sides[1], sides[2])) : 0;
 }
 
 static void add_devices(const vx_platform *platform)
@@ -84,6 +78,7 @@ static void add_devices(const vx_platform *platform)
         *device =
             (vx_device){.index = found.count, .cl = &platform->cl, .platform = platform->id, .id = ids[i]};
         vx_mutex_init(&device->build_lock);
+        vx_mutex_init(&device->map_lock);
         vx_mutex_init(&device->lock);
         describe(device);
         found.count++;
@@ -191,4 +186,18 @@ vx_status vx_device_finish(vx_device *device, vx_error *error)
 {
     VX_CHECK(vx_device_open(device, error));
     return VX_CL(device, error, Finish, device->queue);
+}
+
+void vx_devices_halt(void)
+{
+    if (vx_devices_forked())
+        return;
+    vx_lock(&found.lock);
+    for (unsigned i = 0; i < found.count; i++) {
+        vx_device *device = &found.devices[i];
+        vx_lock(&device->build_lock);
+        vx_lock(&device->lock);
+        if (device->context)
+            (void)device->cl->Finish(device->queue);
+    }
 }

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t compute_units, clock_mhz;
     uint32_t lanes; /* VX_LANES of kernels/lanes.h: 1, 8 or 16. */
     uint64_t global_memory, max_allocation, local_memory, cache_size; /* bytes */
-    size_t max_group_size, max_image_side;                            /* The side is 0 without 3D images. */
+    size_t max_group_size;
     bool has_double, is_nvidia;
     bool shares_memory; /* Kernels run on host memory in place. */
 } vx_device_info;
@@ -29,10 +29,11 @@ typedef struct vx_device {
     cl_device_id id;
 
     vx_mutex build_lock; /* Held while opening and compiling; taken before `lock`. */
+    vx_mutex map_lock;   /* Held while a buffer is mapped: PoCL mixes up two threads' maps of one. */
     vx_mutex lock;       /* Guards the fields below; never held while waiting. */
     cl_context context;
     cl_command_queue queue;          /* In order: work runs in the order of the calls, from any thread. */
-    cl_command_queue transfer_queue; /* For copies that overlap with kernels. */
+    cl_command_queue transfer_queue; /* For mapping pinned memory without waiting for kernels. */
     struct vx_cached_program *programs;
     struct vx_idle_buffer *idle_buffers;
     struct vx_host_block *host_blocks;
@@ -55,6 +56,9 @@ vx_status vx_device_open(vx_device *device, vx_error *error);
 vx_status vx_device_flush(vx_device *device, vx_error *error);
 /* Waits for all queued work. */
 vx_status vx_device_finish(vx_device *device, vx_error *error);
+/* For the end of the process: waits for builds and queued work, and holds off all further calls for good.
+ * A driver's compiler crashes if the process's exit handlers tear it down while it runs. */
+void vx_devices_halt(void);
 /* True in a child forked after a driver was loaded. Its threads are gone, so any OpenCL call may hang. */
 bool vx_devices_forked(void);
 

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-/* Pinned memory cannot be swapped out, so results that a user keeps may hold only this much of it. */
-static const size_t POOL_BYTES = 512 * VX_MIB;
+/* Pinned memory cannot be swapped out, so each use may hold only this much of it. */
+static const size_t POOL_BYTES[] = {[VX_FOR_RESULTS] = 512 * VX_MIB, [VX_FOR_STAGING] = 128 * VX_MIB};
 enum { POOL_BLOCKS = 64, BLOCK_UNIT = 65536 };
 
 static void destroy(vx_host_block *block)
@@ -54,11 +54,12 @@ static void push_in_use(vx_host_block *block)
     block->device->host_blocks = block;
 }
 
-static vx_host_block *reuse(vx_device *device, size_t capacity)
+static vx_host_block *reuse(vx_device *device, vx_host_use use, size_t capacity)
 {
     vx_lock(&device->lock);
     vx_host_block **link = &device->host_blocks;
-    while (*link && ((*link)->in_use || (*link)->capacity < capacity || (*link)->capacity / 2 > capacity))
+    while (*link && ((*link)->in_use || (*link)->use != use || (*link)->capacity < capacity ||
+                     (*link)->capacity / 2 > capacity))
         link = &(*link)->next;
     vx_host_block *block = *link ? unlink_block(link) : NULL;
     if (block)
@@ -68,19 +69,21 @@ static vx_host_block *reuse(vx_device *device, size_t capacity)
 }
 
 /* Drops idle blocks, oldest first, until one more of `capacity` bytes fits the pool. */
-static bool make_room(vx_device *device, size_t capacity)
+static bool make_room(vx_device *device, vx_host_use use, size_t capacity)
 {
     for (;;) {
         size_t bytes = capacity, count = 1;
         vx_host_block **oldest_idle = NULL;
         vx_lock(&device->lock);
         for (vx_host_block **link = &device->host_blocks; *link; link = &(*link)->next) {
+            if ((*link)->use != use)
+                continue;
             bytes += (*link)->capacity;
             count++;
             if (!(*link)->in_use)
                 oldest_idle = link;
         }
-        const bool fits = bytes <= POOL_BYTES && count <= POOL_BLOCKS;
+        const bool fits = bytes <= POOL_BYTES[use] && count <= POOL_BLOCKS;
         vx_host_block *dropped = !fits && oldest_idle ? unlink_block(oldest_idle) : NULL;
         vx_unlock(&device->lock);
         if (!dropped)
@@ -89,25 +92,36 @@ static bool make_room(vx_device *device, size_t capacity)
     }
 }
 
-vx_status vx_host_block_take(vx_device *device, size_t bytes, vx_host_block **block, vx_error *error)
+void vx_host_blocks_trim(vx_device *device)
+{
+    (void)make_room(device, VX_FOR_RESULTS, POOL_BYTES[VX_FOR_RESULTS]);
+    (void)make_room(device, VX_FOR_STAGING, POOL_BYTES[VX_FOR_STAGING]);
+}
+
+vx_status vx_host_block_take(vx_device *device, vx_host_use use, size_t bytes, vx_host_block **block,
+                             vx_error *error)
 {
     *block = NULL;
     VX_CHECK(vx_device_open(device, error));
     const size_t capacity = vx_round_up(VX_MAX(bytes, 1), BLOCK_UNIT);
-    if (capacity > VX_MIN(POOL_BYTES, device->info.max_allocation))
+    if (capacity > VX_MIN(POOL_BYTES[use], device->info.max_allocation))
         return VX_OK;
-    *block = reuse(device, capacity);
-    if (*block || !make_room(device, capacity))
+    *block = reuse(device, use, capacity);
+    if (*block || !make_room(device, use, capacity))
         return VX_OK;
 
     vx_host_block *fresh = vx_allocate(1, sizeof *fresh, error);
     if (!fresh)
         return VX_ERROR_MEMORY;
-    *fresh = (vx_host_block){.capacity = capacity, .device = device};
+    *fresh = (vx_host_block){.capacity = capacity, .device = device, .use = use};
     const vx_status status = allocate(fresh, error);
     if (status != VX_OK) {
         destroy(fresh);
-        return status;
+        if (status != VX_ERROR_MEMORY)
+            return status;
+        vx_error_clear(error);
+        vx_host_blocks_trim(device);
+        return VX_OK;
     }
     vx_lock(&device->lock);
     push_in_use(fresh);

@@ -4,18 +4,25 @@
 
 #include "cl/device.h"
 
+/* Each use has a share of its own, so that results that a user keeps never slow other copies down. */
+typedef enum { VX_FOR_RESULTS, VX_FOR_STAGING } vx_host_use;
+
 typedef struct vx_host_block {
     void *data; /* Aligned for any OpenCL type; the contents are undefined. */
     size_t capacity;
     vx_device *device;
     cl_mem pinned; /* The mapped buffer behind `data`, or NULL for plain pages. */
+    vx_host_use use;
     bool in_use;
     struct vx_host_block *next; /* Most recently taken first. */
 } vx_host_block;
 
-/* `block` is NULL, with VX_OK, when the device's share of such memory is used up: use plain memory then. */
-vx_status vx_host_block_take(vx_device *device, size_t bytes, vx_host_block **block, vx_error *error);
+/* `block` is NULL, with VX_OK, when the share is used up or the driver has no more: use plain memory then. */
+vx_status vx_host_block_take(vx_device *device, vx_host_use use, size_t bytes, vx_host_block **block,
+                             vx_error *error);
 void vx_host_block_return(vx_host_block *block);
+/* Gives the blocks that are not in use back to the system. */
+void vx_host_blocks_trim(vx_device *device);
 /* Whether the device can reach these bytes at full speed, without staging. */
 bool vx_host_is_pinned(vx_device *device, const void *data, size_t bytes);
 

@@ -36,11 +36,9 @@ char *vx_program_log(const vx_device *device, cl_program program)
     return log;
 }
 
-vx_status vx_program_build(vx_device *device, const char *const *texts, unsigned count, const char *options,
-                           cl_program *program, vx_error *error)
+vx_status vx_program_build_locked(vx_device *device, const char *const *texts, unsigned count,
+                                  const char *options, cl_program *program, vx_error *error)
 {
-    *program = NULL;
-    VX_CHECK(vx_device_open(device, error));
     cl_int code = CL_SUCCESS;
     cl_program built =
         device->cl->CreateProgramWithSource(device->context, count, (const char **)texts, NULL, &code);
@@ -60,6 +58,17 @@ vx_status vx_program_build(vx_device *device, const char *const *texts, unsigned
     if (code == CL_BUILD_PROGRAM_FAILURE)
         return VX_FAIL(error, VX_ERROR_BUILD, "the OpenCL program did not compile on %s", device->info.name);
     return vx_cl_check(device, code, "clBuildProgram", error);
+}
+
+vx_status vx_program_build(vx_device *device, const char *const *texts, unsigned count, const char *options,
+                           cl_program *program, vx_error *error)
+{
+    *program = NULL;
+    VX_CHECK(vx_device_open(device, error));
+    vx_lock(&device->build_lock);
+    const vx_status status = vx_program_build_locked(device, texts, count, options, program, error);
+    vx_unlock(&device->build_lock);
+    return status;
 }
 
 void vx_program_release(const vx_device *device, cl_program program)
@@ -142,7 +151,7 @@ static vx_status add_program(vx_device *device, const char *source, const char *
     char all_options[MAX_OPTIONS + 64];
     (void)snprintf(all_options, sizeof all_options, "-cl-std=CL1.2 -w -DVX_TWIN=%u %s", earlier_twins(device),
                    options);
-    const vx_status status = vx_program_build(device, &source, 1, all_options, &entry->program, error);
+    const vx_status status = vx_program_build_locked(device, &source, 1, all_options, &entry->program, error);
     if (status != VX_OK) {
         free(entry);
         return status;

@@ -24,6 +24,9 @@ vx_status vx_kernel_get(vx_device *device, const char *source, const char *optio
  */
 vx_status vx_program_build(vx_device *device, const char *const *texts, unsigned count, const char *options,
                            cl_program *program, vx_error *error);
+/* The same, for a cache that holds the open device's build lock. */
+vx_status vx_program_build_locked(vx_device *device, const char *const *texts, unsigned count,
+                                  const char *options, cl_program *program, vx_error *error);
 /* The compiler's output, for free(); NULL where the driver or the memory failed. */
 char *vx_program_log(const vx_device *device, cl_program program);
 void vx_program_release(const vx_device *device, cl_program program);

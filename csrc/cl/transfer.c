@@ -111,7 +111,7 @@ static vx_status transfer_staged(transfer *job, vx_error *error)
     job->chunk_items = VX_MAX(CHUNK_BYTES / job->items->item_bytes, 1);
     const size_t items = VX_MIN(job->chunk_items * job->threads * SLOTS_PER_THREAD, job->items->count);
     vx_host_block *block = NULL;
-    VX_CHECK(vx_host_block_take(device, items * job->items->item_bytes, &block, error));
+    VX_CHECK(vx_host_block_take(device, VX_FOR_STAGING, items * job->items->item_bytes, &block, error));
     job->memory = block ? block->data : vx_allocate(items, job->items->item_bytes, error);
     if (!job->memory)
         return VX_ERROR_MEMORY;
@@ -139,7 +139,12 @@ static vx_status transfer_items(const vx_buffer *buffer, size_t offset, const vx
         const size_t cores = vx_core_count();
         job.threads = (unsigned)VX_MIN(bytes / BYTES_PER_THREAD, VX_MIN(cores, MAX_COPY_THREADS));
     }
-    return buffer->device->info.shares_memory ? transfer_mapped(&job, error) : transfer_staged(&job, error);
+    if (!buffer->device->info.shares_memory)
+        return transfer_staged(&job, error);
+    vx_lock(&buffer->device->map_lock);
+    const vx_status status = transfer_mapped(&job, error);
+    vx_unlock(&buffer->device->map_lock);
+    return status;
 }
 
 vx_status vx_buffer_write_items(const vx_buffer *buffer, size_t offset, const vx_converter *items,

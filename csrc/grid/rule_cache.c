@@ -110,8 +110,8 @@ static vx_status build(vx_device *device, const vx_rule_text *text, entry *rule,
     const char *texts[] = {text->source,     "INLINE float spread(",
                            text->parameters, ") { return (\n#line 1 \"spread\"\n",
                            text->expression, "\n); }\n"};
-    VX_CHECK(vx_program_build(device, texts, text->expression ? VX_LEN(texts) : 1, options, &rule->program,
-                              error));
+    VX_CHECK(vx_program_build_locked(device, texts, text->expression ? VX_LEN(texts) : 1, options,
+                                     &rule->program, error));
     return vx_kernel_create(device, rule->program, text->kernel_name, &rule->kernel, error);
 }
 

@@ -62,7 +62,7 @@ PyObject *vx_py_result(PyObject *module, vx_device *device, int type, int ndim, 
     vx_host_block *block = NULL;
     vx_py_call call;
     if (bytes >= SMALLEST_POOLED_BYTES &&
-        !VX_PY_RUN(&call, vx_host_block_take(device, bytes, &block, &call.error)))
+        !VX_PY_RUN(&call, vx_host_block_take(device, VX_FOR_RESULTS, bytes, &block, &call.error)))
         return NULL;
     if (!block)
         return PyArray_SimpleNew(ndim, shape, type);

@@ -90,6 +90,17 @@ static PyObject *finish_device(PyObject *module, PyObject *index)
     return act_on_device(index, vx_device_finish);
 }
 
+static vx_status trim(vx_device *device, vx_error *error)
+{
+    vx_buffers_trim(device);
+    return vx_device_finish(device, error);
+}
+
+static PyObject *trim_device(PyObject *module, PyObject *index)
+{
+    return act_on_device(index, trim);
+}
+
 static PyObject *start_profile(PyObject *module, PyObject *index)
 {
     return act_on_device(index, vx_profile_start);
@@ -159,6 +170,7 @@ PyMethodDef vx_py_device_methods[] = {
     {"find_devices", find_devices, METH_O, "Load these libraries; give their devices and the failures."},
     {"probe_device", probe_device, METH_O, "Raise unless the device can build a kernel."},
     {"finish_device", finish_device, METH_O, "Wait for the device's queued work."},
+    {"trim_device", trim_device, METH_O, "Give back the device and host memory that waits in pools."},
     {"start_profile", start_profile, METH_O, "Start timing kernels."},
     {"stop_profile", stop_profile, METH_O, "Give (kernel, start, end), in seconds, for each launch."},
     {"device_memory", device_memory, METH_O, "Give the bytes in use and the bytes waiting in the pool."},

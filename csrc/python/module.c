@@ -12,6 +12,9 @@ static int execute(PyObject *module)
 {
     if (PyArray_ImportNumPyAPI() < 0)
         return -1;
+    static bool halts_at_exit = false; /* The devices are the process's, however often the module loads. */
+    halts_at_exit = halts_at_exit || Py_AtExit(vx_devices_halt) == 0;
+
     vx_py_state *state = PyModule_GetState(module);
     state->handle_type = PyType_FromSpec(&vx_py_handle_spec);
     if (PyModule_AddObjectRef(module, "Handle", state->handle_type) < 0)
