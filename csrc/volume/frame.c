@@ -291,6 +291,21 @@ static vx_team_job plan_bands(const drawing *job)
     return bands;
 }
 
+/* Kernels square these numbers in float32, and a ray that is not finite would never leave the scene. */
+static vx_status check_camera(const vx_scene *scene, const vx_frame *frame, vx_error *error)
+{
+    const float most = 1e12f;
+    const vx_camera camera = vx_scene_camera(scene, &frame->view, frame->mode != VX_MODE_SLICE);
+    for (int i = 0; i < 9; i++)
+        if (!(fabsf(camera.origin[i / 3][i % 3]) < most && fabsf(camera.direction[i / 3][i % 3]) < most &&
+              fabsf(camera.corner[i % 2]) < most && isfinite(camera.eye_distance)))
+            return VX_FAIL(error, VX_ERROR_VALUE,
+                           "camera is too far off, or sees too wide a field: its rays must pass within %g "
+                           "times the scene's size of it",
+                           most);
+    return VX_OK;
+}
+
 vx_status vx_frame_draw(vx_scene *scene, const vx_frame *frame, void *result, vx_error *error)
 {
     VX_CHECK(vx_frame_check(frame, error));
@@ -307,7 +322,9 @@ vx_status vx_frame_draw(vx_scene *scene, const vx_frame *frame, void *result, vx
     VX_CHECK(vx_scene_open(scene, error));
     const drawing job = {scene, frame, result};
     const vx_team_job bands = plan_bands(&job);
-    const vx_status status = vx_team_run(&scene->team, &bands, error);
+    vx_status status = check_camera(scene, frame, error);
+    if (status == VX_OK)
+        status = vx_team_run(&scene->team, &bands, error);
     vx_scene_close(scene);
     return status;
 }
