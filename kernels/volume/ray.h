@@ -43,7 +43,9 @@ typedef struct {
 #if VX_LANES == 1
 #define FOR_PACKETS(rays, counter, x, y)                                                                     \
     for (int x = (rays).left + get_global_id(0), y = (rays).top + get_global_id(1), once = 1;                \
-         once && x < (rays).right && y < (rays).bottom; once = 0)
+         once && x < (rays).right && y < (rays).bottom &&                                                    \
+         (y - (rays).first_row) * (rays).width + x < (rays).count;                                           \
+         once = 0)
 #else
 typedef struct {
     int x, y, left, top; /* The packet, and its tile. */

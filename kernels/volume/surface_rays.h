@@ -60,8 +60,8 @@ kernel void find_fragments(SURFACE_PARAMETERS, vx_surface_look look, vx_rays set
                                              found.instance};
         surfels[line.item] = (vx_surfel){
             {found.normal.x, found.normal.y, found.normal.z}, 1.0f, {start.x, start.y, start.z}, 0};
-        if (any && !*(volatile global int *)any)
-            atomic_or(any, 1);
+        if (any)
+            *any = 1; /* Every writer agrees. */
     }
 }
 
