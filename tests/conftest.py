@@ -4,11 +4,19 @@ import contextlib
 import os
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from voxray import _core, _devices
 
 DATA = Path(os.environ.get("VOXRAY_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+# A first example may have to wait for a compiler.
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+# A run that is meant for a special build must not pass on the usual one.
+assert _core.__file__.startswith(os.environ.get("VOXRAY_EXPECTED_IN", ""))
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,35 @@
+"""The Python examples of the README and of each page run as they stand, in order, in an empty folder."""
+
+import re
+
+import native
+import pytest
+
+BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+PAGES = [native.ROOT / "README.md", *sorted(native.ROOT.glob("docs/*.md"))]
+
+
+def program_of(text):
+    """The page's code, on the lines where it stands, so that a traceback points into the page."""
+    lines = [""] * len(text.splitlines())
+    for block in BLOCK.finditer(text):
+        first = text.count("\n", 0, block.start(2))
+        for number, line in enumerate(block[2].splitlines(), first):
+            lines[number] = line.removeprefix(block[1])
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_the_examples_run(page, tmp_path):
+    script = tmp_path / f"page-{page.stem}.py"
+    script.write_text(program_of(page.read_text("utf-8")), "utf-8")
+    native.run_python(script, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
