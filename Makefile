@@ -2,11 +2,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 TESTS ?= tests
+FUZZ ?= 10
 
 python := $(VENV)/bin/python
 install := $(python) -m pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: demo test lint bench build device clean
+.PHONY: demo test lint bench build device clean sanitize oclgrind fuzz soak limits packages cross drivers bare
 
 demo: device
 	$(python) -c 'import voxray as vr; vr.render(vr.datasets.head(), "ct-bone").save("demo.png")'
@@ -20,6 +21,30 @@ lint: build $(VENV)/has-lint $(VENV)/has-test
 
 bench: device $(VENV)/has-bench
 	$(python) -m benchmarks $(BENCHMARKS)
+
+sanitize: device $(VENV)/has-test
+	PYTHON=$(python) scripts/sanitize -n auto $(TESTS)
+
+oclgrind: device $(VENV)/has-test
+	$(python) -m pytest -n auto tests/on_oclgrind.py
+
+fuzz: device $(VENV)/has-test
+	VOXRAY_FUZZ=$(FUZZ) PYTHON=$(python) scripts/sanitize -n auto tests/test_fuzz_*.py
+
+soak limits: device
+	PYTHONPATH=tests $(python) scripts/$@.py
+
+packages: device $(VENV)/has-release
+	PYTHON=$(python) scripts/check-packages
+
+cross: build $(VENV)/has-release
+	PYTHON=$(python) scripts/cross-compile
+
+drivers: build $(VENV)/has-test
+	PYTHON=$(python) scripts/check-drivers $(TESTS)
+
+bare:
+	scripts/check-bare-machine TESTS="$(TESTS)"
 
 build: $(VENV)/has-voxray
 

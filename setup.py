@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -68,9 +69,11 @@ class BuildCore(build_ext):
         if self.compiler.compiler_type == "msvc":
             extension.extra_compile_args = ["/std:c11", "/O2"]
         else:
-            flags = "-std=c11 -O3 -fvisibility=hidden -Wall -Wextra -Wshadow -Wno-unused-parameter"
+            flags = "-std=c11 -fvisibility=hidden -Wall -Wextra -Wshadow -Wno-unused-parameter"
+            if "-fsanitize" not in os.environ.get("CFLAGS", ""):
+                flags += " -O3"
             extension.extra_compile_args = flags.split()
-            if os.name == "posix":
+            if sys.platform == "linux":
                 extension.extra_link_args = ["-pthread", "-ldl", "-lm"]
             compile_on_all_cores(self.compiler)
         super().build_extension(extension)
