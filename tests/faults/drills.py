@@ -29,6 +29,7 @@ ever_failed = set()
 
 def attempt(call, position, error_code):
     """Fails the call or allocation at `position`. Gives its name, if there was one, and any results."""
+    shim.faults_forget_visits()
     countdown.value, code.value, failed.value = position, error_code, None
     try:
         results = call()
@@ -60,22 +61,23 @@ def survive(call, position, error_code, expected):
     return culprit
 
 
-def sweep(name, call):
+def sweep(name, call, parity):
     expected = [np.array(result) for result in call()]
     before = alive()
     gc.freeze()  # Later collections need look only at what is new.
-    for error_code in (OUT_OF_RESOURCES, OUT_OF_HOST_MEMORY):
-        for position in itertools.count(1):
-            try:
-                culprit = survive(call, position, error_code, expected)
-                if (after := alive()) != before:  # A newly cached kernel is no leak, and does not recur.
-                    survive(call, position, error_code, expected)
-                    before = alive()
-                    assert before == after, f"a leak: {before} after {after}"
-            except Exception as error:
-                raise AssertionError(f"{name}, with error {error_code} at call {position}") from error
-            if culprit is None:
-                break
+    for position in itertools.count(1):
+        error_code = (OUT_OF_RESOURCES, OUT_OF_HOST_MEMORY)[(position + parity) % 2]
+        try:
+            culprit = survive(call, position, error_code, expected)
+            if (after := alive()) != before:  # A newly cached kernel is no leak, and does not recur.
+                survive(call, position, error_code, expected)
+                before = alive()
+                assert before == after, f"a leak: {before} after {after}"
+        except Exception as error:
+            raise AssertionError(f"{name}, with error {error_code} at call {position}") from error
+        if culprit is None:
+            break
+    print(name, "survived", position - 1, "failures", flush=True)
 
 
 def first_use():
@@ -104,15 +106,15 @@ def staged():
     _core.swap_shares_memory(0, shares)
 
 
-def each_call():
+def each_call(parity=0):
     for name, call in (tour.CALLS | {"large_copies": large_copies}).items():
-        sweep(name, call)
+        sweep(name, call, parity)
     assert {b"calloc", b"malloc", b"clEnqueueNDRangeKernel", b"clCreateBuffer"} <= ever_failed
 
 
 def each_staged_call():
     with staged():
-        each_call()
+        each_call(parity=1)
     assert {b"clEnqueueMigrateMemObjects", b"clEnqueueMapBuffer", b"clWaitForEvents"} <= ever_failed
 
 

@@ -4,6 +4,7 @@
 
 #include "cl/driver.h"
 
+#include <execinfo.h>
 #include <string.h>
 
 atomic_long faults_countdown, faults_live_objects, faults_device_bytes;
@@ -18,9 +19,26 @@ static struct {
     const void **dispatch;
 } platform = {table};
 
+static atomic_int visits[1 << 16]; /* By a hash of the chain of callers. */
+
+void faults_forget_visits(void)
+{
+    memset(visits, 0, sizeof visits);
+}
+
+/* A loop's first and second turns stand for the rest. */
+static bool is_repeat(void)
+{
+    void *callers[20];
+    uint64_t hash = 0;
+    for (int i = backtrace(callers, 20); i-- > 0;)
+        hash = (hash ^ (uintptr_t)callers[i]) * 0x9E3779B97F4A7C15u;
+    return visits[hash >> 48]++ >= 2;
+}
+
 bool faults_is_due(const char *name)
 {
-    if (faults_countdown <= 0 || --faults_countdown != 0)
+    if (faults_countdown <= 0 || is_repeat() || --faults_countdown != 0)
         return false;
     faults_failed = name;
     return true;
@@ -97,12 +115,6 @@ static cl_context create_context(const intptr_t *ours, cl_uint count, const cl_d
     return forward_CreateContext(properties, count, devices, callback, user, code);
 }
 
-/* A launch sets its arguments in one loop, so the first stands for them all. */
-static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void *value)
-{
-    return (index == 0 ? forward_SetKernelArg : chosen->cl.SetKernelArg)(kernel, index, bytes, value);
-}
-
 /* As on a GPU, a buffer takes device memory only once it is used, and that is when a full device shows. */
 static struct {
     _Atomic(cl_mem) memory;
@@ -157,7 +169,6 @@ static cl_int list_platforms(cl_uint room, cl_platform_id *ids, cl_uint *count)
     const vx_cl slots = {.GetPlatformInfo = platform_info,
                          .GetDeviceIDs = device_ids,
                          .CreateContext = create_context,
-                         .SetKernelArg = set_argument,
                          .EnqueueMigrateMemObjects = migrate,
                          .ReleaseMemObject = release_memory};
     VX_CL_FUNCTIONS(ENTER)
