@@ -57,8 +57,8 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
         labels = labels || (layer->transfer && layer->transfer->shape.label_count > 0);
         gradient_opacity = gradient_opacity || (layer->transfer && layer->transfer->gradient_point_count > 0);
     }
-    /* Left alone, NVIDIA's compiler takes so many registers that too few rays run at once. */
-    const char *limit = device->info.is_nvidia && sweep->layer_count == 1 ? "-cl-nv-maxrregcount=96" : "";
+    /* Left alone, NVIDIA's compiler takes so many registers for shading that too few rays run at once. */
+    const char *limit = device->info.is_nvidia && lit && sweep->mode == VX_MODE_COMPOSITE && sweep->layer_count == 1 ? "-cl-nv-maxrregcount=96" : "";
     char options[320];
     const int used = snprintf(options, sizeof options,
                               "-cl-denorms-are-zero -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "

@@ -10,7 +10,8 @@
  * They were fitted on two dozen scans, phantoms and transfer functions, to stay above 40 dB unlit and
  * 35 dB lit. */
 #define CURVATURE_WEIGHT 0.5f
-#define DENSITY_WEIGHT 2.2f
+#define DENSITY_WEIGHT 4.0f
+#define LIT_DENSITY_WEIGHT 2.2f
 #define BEND_WEIGHT 0.04f
 #define SHADING_WEIGHT 0.45f
 #define SHELL_WEIGHT 2.0f
@@ -80,7 +81,7 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     const vfloat shells =
         (whole_swing - vabs(high.extinction - low.extinction) + 0.3f * vmax(hue - peak, 0.0f)) * visibility;
     const vfloat curved = rough * (CURVATURE_WEIGHT * variation * (rough + 0.15f) +
-                                   DENSITY_WEIGHT * swing * swing * vmin(1.4f * swing, 1.0f));
+                                   (options.lit ? LIT_DENSITY_WEIGHT : DENSITY_WEIGHT) * swing * swing * vmin(1.4f * swing, 1.0f));
     /* Where the field is rough its normal turns within a step, and the shading with it. On a ridge it flips.
      */
     vfloat shading = SHADING_WEIGHT * vsqrt(vmin(peak, 0.3f)) * vmin(3.5f * rough, 1.0f);
