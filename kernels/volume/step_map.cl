@@ -10,10 +10,10 @@
  * They were fitted on two dozen scans, phantoms and transfer functions, to stay above 40 dB unlit and
  * 35 dB lit. */
 #define CURVATURE_WEIGHT 0.5f
-#define DENSITY_WEIGHT 4.0f
-#define LIT_DENSITY_WEIGHT 2.2f
+#define DENSITY_WEIGHT 3.6f
 #define BEND_WEIGHT 0.04f
 #define SHADING_WEIGHT 0.45f
+#define LIT_LENIENCE 0.62f /* The lit bar is lower. */
 #define SHELL_WEIGHT 2.0f
 #define CROSSING_WEIGHT 60.0f
 /* The ends of a step miss more of a curve than its middle does. */
@@ -81,14 +81,16 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     const vfloat shells =
         (whole_swing - vabs(high.extinction - low.extinction) + 0.3f * vmax(hue - peak, 0.0f)) * visibility;
     const vfloat curved = rough * (CURVATURE_WEIGHT * variation * (rough + 0.15f) +
-                                   (options.lit ? LIT_DENSITY_WEIGHT : DENSITY_WEIGHT) * swing * swing * vmin(1.4f * swing, 1.0f));
+                                   DENSITY_WEIGHT * swing * swing * vmin(1.4f * swing, 1.0f));
     /* Where the field is rough its normal turns within a step, and the shading with it. On a ridge it flips.
      */
-    vfloat shading = SHADING_WEIGHT * vsqrt(vmin(peak, 0.3f)) * vmin(3.5f * rough, 1.0f);
+    vfloat shading = SHADING_WEIGHT * vsqrt(vmin(peak, 0.3f)) * vmin(2.6f * rough, 1.7f);
     shading = options.lit ? (ridge ? 10.0f * shading : shading) : (vfloat)0.0f;
 
     const vfloat midpoint_rate =
-        rate_for(curved + BEND_WEIGHT * bend * (1.0f + swing * swing) + SHELL_WEIGHT * shells + shading);
+        rate_for((curved + BEND_WEIGHT * bend * (1.0f + swing * swing) + SHELL_WEIGHT * shells) *
+                     (options.lit ? LIT_LENIENCE : 1.0f) +
+                 shading);
     const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + CROSSING_WEIGHT * swing * rough + shading);
     /* One colour is taken for each step, so it must not pass many. */
     const vfloat hue_rate = 0.7f * hue * (0.25f + rough);
