@@ -1,3 +1,6 @@
+import pickle
+import weakref
+
 import numpy as np
 import pytest
 
@@ -64,8 +67,23 @@ def test_the_bar_of_a_flat_picture_shows_what_the_picture_does(mode, color):
     tf = vr.TransferFunction(color, [(0, 0), (90, 0.2)], range=(0, 90))
     data = np.full((4, 4, 4), 29.5, np.float32)
     picture = vr.slice(data, tf, size=200) if mode == "slice" else vr.render(data, tf, mode=mode, size=200)
-    marked = vr.annotate(picture, colorbar=tf, mode=mode).astype(int)
-    np.testing.assert_allclose(marked[13 + 60, -15], picture[100, 100], atol=1)
+    marked = vr.annotate(picture, colorbar=True)
+    np.testing.assert_allclose(marked[13 + 60, -15].astype(int), picture[100, 100], atol=1)
+    np.testing.assert_array_equal(vr.annotate(picture, colorbar=tf), marked)
+    np.testing.assert_array_equal(vr.annotate(picture.copy(), colorbar=tf, mode=mode)[:110], marked[:110])
+
+
+def test_a_picture_knows_its_first_volumes_colours_and_keeps_no_volume_alive():
+    ramp = vr.Volume(np.arange(512, dtype=np.float32).reshape(8, 8, 8))
+    picture = pickle.loads(pickle.dumps(original := vr.render(ramp, size=99)))
+    expected = vr.annotate(picture, colorbar=vr.TransferFunction.auto(ramp))
+    contents = weakref.ref(ramp._contents)
+    del ramp
+    assert contents() is None
+    for image in (original, picture):
+        np.testing.assert_array_equal(vr.annotate(image, colorbar=True), expected)
+    with pytest.raises(ValueError, match="copies"):
+        vr.annotate(picture.copy(), colorbar=True)
 
 
 def test_ticks_are_round_and_distinct():
@@ -102,7 +120,8 @@ def test_a_tiny_picture_and_a_layer(volume):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"colorbar": True}, r"Layer\(volume\)"),
+        ({"colorbar": True}, "one colour"),
+        ({"colorbar": 1.5}, "True, False"),
         ({"colorbar": vr.TransferFunction("viridis")}, "range="),
         ({"scalebar": 1e6}, "must fit"),
         ({"scalebar": -1}, "above 0"),

@@ -15,10 +15,7 @@ from .. import _colors, _devices, _render
 from .._camera import Camera
 from .._image import Image
 from .._lighting import Lighting
-from .._render import Layer
-from .._render.scene import Scene, _default_tf
 from .._show import animate, annotate
-from .._transfer import TransferFunction
 from ..io import formats
 from . import report, scenes
 from .report import UsageError
@@ -115,37 +112,23 @@ def _render_options(arguments: Namespace, sources: Sources, scene: list[Any]) ->
     }
 
 
-def _colorbar(arguments: Namespace, scene: list[Any]) -> Layer:
-    """The first volume, with the colours that the picture gives its values."""
-    if not isinstance(layer := scene[0], Layer):
-        raise ValueError("--colorbar needs a volume")
-    is_slice = bool(getattr(arguments, "slice", None))
-    is_flat = is_slice or arguments.mode in ("max", "min", "mean")
-    entry = Scene([item for item in scene if isinstance(item, Layer)], None, None).entries[0]
-    tf = entry.tf or _default_tf(entry, is_flat)
-    if is_flat:
-        points = tf._points(entry.volume, flat=True)
-        is_opaque = is_slice and np.ptp(points[:, 2:], axis=0).any()
-        colors = points[:, 2:] * (1 if is_opaque else points[:, 1:2])
-        tf = TransferFunction(list(zip(points[:, 0].tolist(), colors.tolist(), strict=True)), scale=tf.scale)
-    return Layer(layer.volume, tf)
-
-
-def _annotator(arguments: Namespace, scene: list[Any], source: Path) -> Callable[..., Image] | None:
-
+def _annotator(arguments: Namespace, source: Path) -> Callable[..., Image] | None:
     if not (arguments.title or arguments.colorbar or arguments.scalebar or arguments.orientation):
         return None
-    colorbar = _colorbar(arguments, scene) if arguments.colorbar else None
     title = _fill(arguments.title, source)
     return lambda image, *_: annotate(
-        image, colorbar=colorbar, scalebar=arguments.scalebar, axes=arguments.orientation, title=title
+        image,
+        colorbar=arguments.colorbar,
+        scalebar=arguments.scalebar,
+        axes=arguments.orientation,
+        title=title,
     )
 
 
 def render(arguments: Namespace) -> int:
     def write(sources: Sources, source: Path, output: Path) -> None:
         scene = sources.at(arguments.time or 0)
-        annotator = _annotator(arguments, scene, source)
+        annotator = _annotator(arguments, source)
         if arguments.slice:
             options = given(arguments, "position", "outline", "size", "interpolation")
             image = _render.slice(scene, plane=arguments.slice, background=arguments.background, **options)
@@ -168,7 +151,7 @@ def movie(arguments: Namespace) -> int:
             frames=frames,
             cameras="turntable" if arguments.turntable else None,
             fps=arguments.fps,
-            overlay=_annotator(arguments, first, source),
+            overlay=_annotator(arguments, source),
             **_render_options(arguments, sources, first),
         )
 

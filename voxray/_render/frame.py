@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _camera, _checks, _colors, _core
 from .._camera import Camera, CameraLike, Size
 from .._image import Image
+from .._transfer import TransferFunction
 from .progress import Progress, Reporter
 from .scene import MODES, Scene
 
@@ -37,6 +38,8 @@ class Origin(NamedTuple):
 
     camera: Camera
     units: str | None
+    mode: str
+    tf: TransferFunction | None  # The first volume's, settled.
 
 
 def picture_output(dtype: DTypeLike) -> Output:

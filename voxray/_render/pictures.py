@@ -30,8 +30,9 @@ def check_isovalue(isovalue: float | None, mode: str) -> float | None:
     return None if isovalue is None else _checks.number("isovalue", isovalue)
 
 
-def _remember_origin(image: Image, scene: Scene, camera: Camera) -> Image:
-    image._origin = frame.Origin(camera, scene.entries[0].volume.units if scene.entries else None)
+def _remember_origin(image: Image, scene: Scene, camera: Camera, mode: str) -> Image:
+    units = scene.entries[0].volume.units if scene.entries else None
+    image._origin = frame.Origin(camera, units, mode, scene.first_tf)
     return image
 
 
@@ -105,7 +106,7 @@ def render(
         progress=progress,
         convert=frame.as_image,
     )
-    return _remember_origin(image, layers, camera)
+    return _remember_origin(image, layers, camera, mode)
 
 
 def _slice_camera(scene: Scene, plane: Any, position: float | None, size: tuple[int, int]) -> Camera:
@@ -160,4 +161,4 @@ def slice(
     image = frame.draw(
         description, view, size, "slice", output, canvas=canvas, outline=outline, convert=frame.as_image
     )
-    return _remember_origin(image, layers, camera)
+    return _remember_origin(image, layers, camera, "slice")

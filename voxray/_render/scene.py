@@ -164,22 +164,30 @@ def _default_tf(entry: Entry, flat: bool) -> TransferFunction:
     )
 
 
-def _compile(entry: Entry, mode: str, isovalue: float | None, is_bottom: bool) -> _core.Handle:
-    volume, flat = entry.volume, mode not in ("composite", "iso")
-    tf = entry.tf
-    if mode == "iso":
-        isovalue = look_of(volume).threshold if isovalue is None else isovalue
-        tf = tf or TransferFunction(entry.color or (0.95, 0.85, 0.72), 1.0)
-    tf = tf or _default_tf(entry, flat)
+def settled(entry: Entry, mode: str) -> TransferFunction:
+    """What `render` uses for a layer, with nothing left to be chosen from the data."""
+    flat = mode not in ("composite", "iso")
+    if entry.tf is None and mode == "iso":
+        return TransferFunction(entry.color or (0.95, 0.85, 0.72), 1.0)
+    return (entry.tf or _default_tf(entry, flat))._settled(entry.volume, flat)
+
+
+def _compile(
+    entry: Entry, mode: str, isovalue: float | None, is_bottom: bool
+) -> tuple[_core.Handle, TransferFunction]:
+    volume, flat, tf = entry.volume, mode not in ("composite", "iso"), settled(entry, mode)
+    if mode == "iso" and isovalue is None:
+        isovalue = look_of(volume).threshold
     points = tf._points(volume, flat)
     if mode == "slice" and is_bottom and np.ptp(points[:, 2:], axis=0).any():
         points[:, 1] = 1  # Its colours already tell the values apart.
     gradient = None if tf._gradient is None or mode != "composite" else np.array(tf._gradient)
     surface = math.nan if isovalue is None else isovalue
     handle = volume._contents.handle
-    return _core.create_transfer(
+    transfer = _core.create_transfer(
         handle, points, tf.scale == "log", flat, tf.unit or volume._unit, gradient, None, surface
     )
+    return transfer, tf
 
 
 def clip_planes(clip: Any) -> NDArray[np.float64] | None:
@@ -215,6 +223,7 @@ class Scene:
                 "give each volume its own with Layer(volume, tf)"
             )
         self.entries: list[Entry] = []
+        self.first_tf: TransferFunction | None = None  # Of the first volume, once the scene is described.
         owns = [item.tf if isinstance(item, Layer) else tf for item in items]
         plain = [i for i, item in enumerate(items) if owns[i] is None and not isinstance(item, Labels)]
         for index, (item, own) in enumerate(zip(items, owns, strict=True)):
@@ -256,7 +265,8 @@ class Scene:
         elif mode is not None:
             is_bottom = index == 0 or adds
             key = (entry.tf, entry.color, mode, isovalue, is_bottom)
-            transfer = contents.remember(key, lambda: _compile(entry, mode, isovalue, is_bottom))
+            transfer, tf = contents.remember(key, lambda: _compile(entry, mode, isovalue, is_bottom))
+            self.first_tf = self.first_tf or tf
         return contents.handle, transfer, contents.read, interpolation
 
     def describe(

@@ -13,10 +13,12 @@ from .._camera import Camera
 from .._colors import RGB
 from .._image import Image
 from .._render import Layer
+from .._render.frame import Origin
 from .._render.pictures import PICTURE_MODES
+from .._render.scene import settled
 from .._transfer import TransferFunction, presets
 from .pen import Pen
-from .series import Stage, settled
+from .series import Stage
 
 _AXIS_COLORS = ((0.95, 0.3, 0.25), (0.3, 0.75, 0.3), (0.3, 0.55, 1.0))
 _LONGEST_LABEL = 200
@@ -41,6 +43,19 @@ def ticks(low: float, high: float, logarithmic: bool) -> list[tuple[float, str]]
     return [(count * step, f"{count * step:.{digits}g}") for count in counts]
 
 
+def _own_transfer(origin: Origin | None) -> TransferFunction:
+    if origin is None:
+        raise ValueError(
+            "colorbar=True needs the picture's transfer function, which slices and copies of it do not keep; "
+            "annotate what render returned, or give a TransferFunction or Layer(volume, tf)"
+        )
+    if origin.tf is None:
+        raise ValueError("colorbar needs a volume in the picture, but it shows only labels or surfaces")
+    if origin.tf.range is None:
+        raise ValueError("colorbar needs a range of values, but the picture gives them all one colour")
+    return origin.tf
+
+
 def _legend_of(colorbar: Any, mode: str) -> TransferFunction:
     """The colours that a picture in this mode gives to values."""
     flat, volume = mode not in ("composite", "iso"), None
@@ -51,8 +66,8 @@ def _legend_of(colorbar: Any, mode: str) -> TransferFunction:
         colorbar, volume = settled(entry, mode), entry.volume
     if not isinstance(colorbar, TransferFunction):
         raise TypeError(
-            "colorbar must be the picture's TransferFunction, a preset's name, or Layer(volume) if it "
-            f"was given neither, got {_checks.describe(colorbar)}"
+            "colorbar must be True, False, a TransferFunction, a preset's name or a Layer, "
+            f"got {_checks.describe(colorbar)}"
         )
     if colorbar.range is None:
         raise ValueError("colorbar takes its range from the data; give it range=, or give Layer(volume, tf)")
@@ -144,7 +159,7 @@ def annotate(
     colorbar: Any = None,
     scalebar: bool | float | None = None,
     axes: bool | str | Sequence[str] | None = None,
-    mode: str = "composite",
+    mode: str | None = None,
     label: str = "",
     title: str = "",
     units: str | None = None,
@@ -156,10 +171,12 @@ def annotate(
     """A copy of a picture from `render` or `slice`, of the same size, with figure furniture drawn on it.
 
     Args:
-        colorbar: The picture's `TransferFunction`, a preset's name, or a `Layer`.
+        colorbar: True for the colours of the picture's first volume; or a `TransferFunction`, a preset's name
+            or a `Layer`.
         scalebar: True, False or a length in world units. None draws one if the view is orthographic.
         axes: True, False or names for +x, +y and +z, such as "RAS". None draws them if the camera is known.
-        mode: The picture's, or "slice". Projections and slices colour values in their own way.
+        mode: `render`'s or "slice", for a picture that no longer knows its own. Projections and slices colour
+            values in their own way.
         label: Stands over the colour bar.
         title: Stands at the top left.
         units: Of the scale bar. None is the volume's own.
@@ -187,9 +204,10 @@ def annotate(
     pen = Pen(np.asarray(pixels), em, None if font is None else str(_files.as_path("font", font)))
 
     if colorbar is not None and colorbar is not False:
-        _colorbar(
-            pen, _legend_of(colorbar, _checks.choice("mode", mode, (*PICTURE_MODES, "slice"))), label, ink
-        )
+        if mode is None:
+            mode = origin.mode if origin else "composite"
+        mode = _checks.choice("mode", mode, (*PICTURE_MODES, "slice"))
+        _colorbar(pen, _legend_of(_own_transfer(origin) if colorbar is True else colorbar, mode), label, ink)
     if title:
         pen.text((em, 1.3 * em), title, ink or pen.contrast(em, em, pen.width(title), em), 0)
     if camera is None:

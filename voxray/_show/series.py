@@ -11,7 +11,7 @@ import numpy as np
 
 from .._devices import DeviceLike
 from .._render import Layer, render
-from .._render.scene import Entry, Scene, TransferLike, _default_tf, _items_of
+from .._render.scene import Entry, Scene, TransferLike, _items_of, settled
 from .._transfer import TransferFunction
 from .._transfer.auto import look_of
 from .._volume import Labels, Volume
@@ -67,14 +67,6 @@ class Stage:
 
     def dressed(self, tfs: dict[int, TransferFunction]) -> list[Any]:
         return [Layer(item, tfs[i]) if i in self.entries else item for i, item in enumerate(self.items)]
-
-
-def settled(entry: Entry, mode: str) -> TransferFunction:
-    """What `render` would use for a layer, with nothing left to be chosen from the data."""
-    flat = mode not in ("composite", "iso")
-    if entry.tf is None and mode == "iso":
-        return TransferFunction(entry.color or (0.95, 0.85, 0.72), 1.0)
-    return (entry.tf or _default_tf(entry, flat))._settled(entry.volume, flat)
 
 
 def is_blank(volume: Volume) -> bool:

@@ -12,13 +12,13 @@ from .. import _camera, _checks
 from .._camera import Camera
 from .._render import Pick, pick
 from .._render.pictures import PICTURE_MODES, check_isovalue
-from .._render.scene import TransferLike, _items_of, clip_planes, corners_of
+from .._render.scene import TransferLike, _items_of, clip_planes, corners_of, settled
 from .._transfer import TransferFunction, presets
 from .._transfer.auto import look_of
 from .._transfer.function import Span
 from .._volume import Volume
 from . import moves
-from .series import Stage, series_of, settled
+from .series import Stage, series_of
 
 AS_GIVEN, AUTO = "as given", "auto"
 # The side that is cut away, and the normal of the side that is kept.

@@ -116,6 +116,7 @@ class Painter:
                 "voxray.render draws them from a Volume, which may be streamed"
             )
         code, style = _survey.find_coding_and_style(array, grid, client, tf, mode, isovalue)
+        self._tf = style.tf
         self._array, self._client, self._job = array, client, Job(grid, code, mode, style, device, options)
 
     def paint(self, cameras: list[Camera], size: tuple[int, int]) -> list[Image]:
@@ -124,7 +125,8 @@ class Painter:
         rays = size[0] * samples, size[1] * samples
         keys = [tree.graph.add("finish", finish, tree.add_view(camera, rays)) for camera in cameras]
         pictures = zip(tree.graph.compute(self._client, keys), cameras, strict=True)
-        return [as_image(pixels, frame.Origin(camera, self._job.grid.units)) for pixels, camera in pictures]
+        made = self._job.grid.units, self._job.mode, self._tf
+        return [as_image(pixels, frame.Origin(camera, *made)) for pixels, camera in pictures]
 
 
 def render(

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._render.scene import Entry, TransferLike
-from .._show.series import settled
+from .._render.scene import Entry, TransferLike, settled
 from .._transfer import TransferFunction, presets
 from .._transfer.auto import look_of
 from .._volume import Volume
