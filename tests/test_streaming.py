@@ -219,3 +219,13 @@ def test_a_volume_over_one_allocation_stays_resident_in_pieces(device):
     if "Portable" not in device.platform:
         pytest.skip("only PoCL can be given a small memory")
     subprocess.run([sys.executable, "-c", IN_PIECES], env=os.environ | {"POCL_MEMORY_LIMIT": "1"}, check=True)
+
+
+def test_wide_labels_over_the_default_budget_keep_their_values(monkeypatch):
+    monkeypatch.setattr("voxray._volume.bricks.default_budget", lambda device: 100_000)
+    data = np.zeros((64, 64, 64), np.int32, order="F")
+    data[:9, 5:, 7:] = 70000
+    labels, expected = vr.Labels(data), data.copy()
+    data[:] = 0
+    assert labels.streamed
+    np.testing.assert_array_equal(np.asarray(labels), expected)

@@ -84,6 +84,8 @@ class Labels:
     the voxels' faces.
     """
 
+    _volume: Volume
+
     def __init__(
         self,
         data: Any,
@@ -234,5 +236,9 @@ def _number(source: Source, options: dict[str, Any]) -> tuple[Volume, NDArray[An
         _check_whole(labels)
         if len(raw) > _MOST_LABELS:
             raise ValueError(f"data must hold at most {_MOST_LABELS} different labels")
-    volume = Volume(_Renumbered(source, raw), **options)
+    renumbered = _Renumbered(source, raw)
+    volume = Volume(renumbered, **options)
+    if volume.streamed and source.is_in_memory and options["memory"] is None:
+        # As for a Volume, later changes to an array in memory do not show.
+        volume._contents.source = Source(renumbered[:, :, :])
     return volume, labels.astype(np.int64) if labels.dtype.kind == "f" else labels
