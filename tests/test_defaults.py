@@ -35,6 +35,29 @@ def test_the_object_shows_against_a_clear_background(kind):
     assert alpha[RADIUS[24] > 23].mean() < 0.15
 
 
+def test_a_field_over_ten_decades_shows_more_than_its_peak_beside_a_vacuum():
+    field = OBJECTS["ten decades"].copy()
+    field[:3] = 0
+    assert vr.TransferFunction.auto(field).scale == "log"
+    rounded = np.where(RADIUS < 14, OBJECTS["mri"], RANDOM.normal(0, 1e-10, RADIUS.shape)).clip(0)
+    assert vr.TransferFunction.auto(rounded).scale == "linear"
+
+
+@pytest.mark.parametrize("fill", [1e20, -1e30, np.finfo(np.float32).max])
+def test_a_huge_fill_value_is_not_taken_for_the_object(fill):
+    data = OBJECTS["mri"].astype(np.float32)
+    data[:6] = fill
+    alpha = alpha_of(data)
+    assert alpha[RADIUS[24] < 7].min() > 0.5
+    assert alpha[RADIUS[24] > 23].mean() < 0.15
+
+
+def test_plain_noise_is_no_black_frame():
+    noise = np.random.default_rng(1).normal(size=RADIUS.shape)
+    assert alpha_of(noise).mean() > 0.3
+    assert np.median(alpha_of(noise + 3 * (RADIUS < 5))) < 0.1
+
+
 def test_both_lobes_of_a_signed_field_show():
     x = np.arange(49) - 24
     picture = vr.render(

@@ -147,6 +147,11 @@ def _is_a_label_map(boxes: Values, background: float) -> bool:
     return bool((inside & (boxes[..., 1:] == boxes[..., :-1])).sum() > 0.6 * inside.sum() > 0)
 
 
+def _is_scattered(bright: NDArray[np.bool_]) -> bool:
+    """Whether bright voxels lie next to each other hardly more often than in noise."""
+    return bool((bright[..., 1:] & bright[..., :-1]).sum() < 0.04 * bright[..., 1:].sum())
+
+
 def _densest(ordered: Values) -> tuple[float, float]:
     """The middle and the width of the narrowest span that holds a fifth of the values."""
     count = len(ordered) // 5
@@ -168,10 +173,30 @@ def _window(ordered: Values, volume: Volume) -> Span:
     return float(inside[0]), float(inside[-1])
 
 
+def _fill_value(ordered: Values) -> float | None:
+    """A number such as 1e20 or -3.4e38 that stands for "no data" beside ordinary, varied values."""
+    for fill in ordered[:: max(len(ordered) - 1, 1)].tolist():
+        if abs(fill) >= 1e19:
+            rest = ordered[ordered != fill]
+            if np.count_nonzero(np.diff(rest)) >= 64 and np.abs(rest[[0, -1]]).max() < 1e-9 * abs(fill):
+                return float(fill)
+    return None
+
+
+def _clear_beyond(tf: TransferFunction, edge: float) -> TransferFunction:
+    """`edge` lies far outside the points of `tf`."""
+    points = tf.opacity
+    if edge > 0:
+        return tf.replace(opacity=[*points, (edge, points[-1][1]), (edge, 0)])
+    return tf if tf.scale == "log" else tf.replace(opacity=[(edge, 0), (edge, points[0][1]), *points])
+
+
 def _choose(volume: Volume) -> Look:
     boxes = volume._sample()
     boxes = np.where(np.isfinite(boxes), boxes.clip(-1e300, 1e300), np.nan)
     ordered = np.sort(boxes[~np.isnan(boxes)])
+    if (fill := _fill_value(ordered)) is not None:
+        boxes[boxes == fill], ordered = np.nan, ordered[ordered != fill]
     if not len(ordered):
         ordered = np.nan_to_num(volume.value_range)
     low, high = np.nan_to_num(_window(ordered, volume)).tolist()
@@ -185,14 +210,19 @@ def _choose(volume: Volume) -> Look:
     top = float(positive[-1]) if len(positive) else 10.0
     bottom = min(_quantile(positive, 0.02), top / 10) if len(positive) else 1.0
     tf, threshold, logarithmic = _design(boxes, ordered, low, high, volume, size)
+    if fill is not None:
+        tf = _clear_beyond(tf, math.copysign(1000 * np.abs(ordered[[0, -1]]).max(), fill))
     return Look(tf, (low, high), (bottom, top), threshold, logarithmic)
 
 
-def _spans_decades(ordered: Values) -> bool:
+def _spans_decades(positive: Values, has_zeros: bool) -> bool:
     """A Gaussian blob's tails span decades too, but hold nothing: there the bulk is near the peak."""
-    if ordered[0] <= 0 or _quantile(ordered, 0.999) < 300 * _quantile(ordered, 0.25):
+    top = _quantile(positive, 0.9999)
+    # Beside zeros, small values may be mere counts or rounding errors, so more is asked of them.
+    if has_zeros and _share(positive, 1e-7 * top, 0.1 * top) < 0.2:
         return False
-    return _share(ordered, 0.1 * _quantile(ordered, 0.9999), math.inf) < 0.2
+    is_wide = _quantile(positive, 0.999) >= (1e4 if has_zeros else 300) * _quantile(positive, 0.25)
+    return is_wide and _share(positive, 0.1 * top, math.inf) < 0.2
 
 
 def _design(
@@ -200,9 +230,10 @@ def _design(
 ) -> tuple[TransferFunction, float, bool]:
     if _is_ct(ordered):
         return *_ct(ordered, volume), False
-    if _spans_decades(ordered):
-        top = _quantile(ordered, 0.9999)
-        return *_decades(max(_quantile(ordered, 0.1), top * 1e-12), top, size), True
+    positive = ordered[np.searchsorted(ordered, 0, "right") :]
+    if ordered[0] >= 0 and len(positive) and _spans_decades(positive, ordered[0] == 0):
+        top = _quantile(positive, 0.9999)
+        return *_decades(max(_quantile(positive, 0.1), top * 1e-12), top, size), True
 
     if ordered[0] == ordered[-1]:  # The objects are so small that the sample missed them.
         ordered = np.sort(np.append(ordered, [low, high]))
@@ -214,7 +245,8 @@ def _design(
         ordered, background, low, high = -ordered[::-1], -background, -high, -low
     threshold = max(_otsu(ordered[ordered >= background], background, high), background + 2.5 * noise)
     has_background = width < 0.04 * (high - low) or width < 0.7 * noise
-    if not has_background or threshold >= min(high, ordered[-1]):
+    is_noise = high - background < 6 * noise and _is_scattered(sign * boxes > threshold)
+    if not has_background or is_noise or threshold >= min(high, ordered[-1]):
         ordered = -ordered[::-1] if sign < 0 else ordered
         return _field(ordered, size), _quantile(ordered, 0.8), False
     if background - low > max(0.6 * (high - background), 8 * noise):
