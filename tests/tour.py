@@ -65,7 +65,7 @@ def render_surface():
 @call
 def render_shadows():
     lighting = vr.Lighting((1, 0.5, -1), shadows=True, occlusion=True)
-    return [vr.render(BYTES, TF, lighting=lighting, **PICTURE)]
+    return [vr.render([BYTES, vr.Mesh(CORNERS * 3 + (8, 9, 15), FACES)], TF, lighting=lighting, **PICTURE)]
 
 
 @call
