@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 import hypothesis
@@ -14,6 +15,9 @@ DATA = Path(os.environ.get("VOXRAY_TEST_DATA", Path(__file__).parents[2] / "shar
 # A first example may have to wait for a compiler.
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+# A shell starts a background job with Ctrl-C ignored, and tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # A run that is meant for a special build must not pass on the usual one.
 assert _core.__file__.startswith(os.environ.get("VOXRAY_EXPECTED_IN", ""))
