@@ -62,6 +62,7 @@ typedef struct _cl_event *cl_event;
     X(CL_MAP_READ, (1 << 0)) \
     X(CL_MAP_WRITE, (1 << 1)) \
     X(CL_MAP_WRITE_INVALIDATE_REGION, (1 << 2)) \
+    X(CL_PROGRAM_NUM_KERNELS, 0x1167) \
     X(CL_PROGRAM_KERNEL_NAMES, 0x1168) \
     X(CL_PROGRAM_BUILD_LOG, 0x1183) \
     X(CL_KERNEL_NUM_ARGS, 0x1191) \

@@ -9,12 +9,17 @@ enum { MAX_DIMENSIONS = 32 }; /* A device may list more than the three that can 
 
 vx_status vx_program_kernel_names(vx_device *device, cl_program program, char **names, vx_error *error)
 {
-    size_t bytes = 0;
+    size_t count = 0, bytes = 0;
     *names = NULL;
-    VX_CHECK(VX_CL(device, error, GetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &bytes));
+    VX_CHECK(
+        VX_CL(device, error, GetProgramInfo, program, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL));
+    if (count) /* NVIDIA's driver crashes when asked for the names of no kernels. */
+        VX_CHECK(VX_CL(device, error, GetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &bytes));
     *names = vx_allocate(bytes + 1, 1, error);
     if (!*names)
         return VX_ERROR_MEMORY;
+    if (!count)
+        return VX_OK;
     return VX_CL(device, error, GetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES, bytes + 1, *names, NULL);
 }
 
