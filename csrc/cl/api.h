@@ -58,7 +58,6 @@ typedef struct _cl_event *cl_event;
     X(CL_MEM_READ_ONLY, (1 << 2)) \
     X(CL_MEM_USE_HOST_PTR, (1 << 3)) \
     X(CL_MEM_ALLOC_HOST_PTR, (1 << 4)) \
-    X(CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, (1 << 1)) \
     X(CL_MAP_READ, (1 << 0)) \
     X(CL_MAP_WRITE, (1 << 1)) \
     X(CL_MAP_WRITE_INVALIDATE_REGION, (1 << 2)) \
@@ -116,8 +115,7 @@ typedef void (VX_CL_CALL *vx_cl_build_callback)(cl_program, void *);
     X(58, cl_int, EnqueueUnmapMemObject, (cl_command_queue, cl_mem, void *, cl_uint, const cl_event *, cl_event *)) \
     X(59, cl_int, EnqueueNDRangeKernel, (cl_command_queue, cl_kernel, cl_uint, const size_t *, const size_t *, const size_t *, cl_uint, const cl_event *, cl_event *)) \
     X(101, cl_int, GetKernelArgInfo, (cl_kernel, cl_uint, cl_uint, size_t, void *, size_t *)) \
-    X(102, cl_int, EnqueueFillBuffer, (cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, cl_uint, const cl_event *, cl_event *)) \
-    X(104, cl_int, EnqueueMigrateMemObjects, (cl_command_queue, cl_uint, const cl_mem *, cl_ulong, cl_uint, const cl_event *, cl_event *))
+    X(102, cl_int, EnqueueFillBuffer, (cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, cl_uint, const cl_event *, cl_event *))
 /* clang-format on */
 
 #ifndef CL_VERSION_1_2 /* Khronos's headers come first in that test. */

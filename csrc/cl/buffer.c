@@ -76,18 +76,20 @@ static bool take_from_pool(vx_device *device, size_t capacity, vx_buffer *buffer
     return taken;
 }
 
-/* A GPU's driver allocates at first use. This makes a full device show now, while it can still be helped. */
+/* A GPU's driver allocates at first use. This makes a full device show now, while it can still be helped.
+ * clEnqueueMigrateMemObjects would do too, but it crashes NVIDIA's driver when threads share the queue. */
 static vx_status commit(vx_buffer *buffer, vx_error *error)
 {
+    static const uint32_t zero = 0;
     const vx_device *device = buffer->device;
-    const cl_int code = device->cl->EnqueueMigrateMemObjects(
-        device->queue, 1, &buffer->memory, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+    const cl_int code = device->cl->EnqueueFillBuffer(device->queue, buffer->memory, &zero, sizeof zero, 0,
+                                                      sizeof zero, 0, NULL, NULL);
     if (code != CL_SUCCESS) {
         destroy(buffer);
         *buffer = (vx_buffer){0};
     }
     return vx_cl_check(device, code == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE : code,
-                       "clEnqueueMigrateMemObjects", error);
+                       "clEnqueueFillBuffer", error);
 }
 
 static vx_status allocate(vx_device *device, size_t capacity, vx_buffer *buffer, vx_error *error)

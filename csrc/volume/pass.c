@@ -58,7 +58,10 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
         gradient_opacity = gradient_opacity || (layer->transfer && layer->transfer->gradient_point_count > 0);
     }
     /* Left alone, NVIDIA's compiler takes so many registers for shading that too few rays run at once. */
-    const char *limit = device->info.is_nvidia && lit && sweep->mode == VX_MODE_COMPOSITE && sweep->layer_count == 1 ? "-cl-nv-maxrregcount=96" : "";
+    const char *limit =
+        device->info.is_nvidia && lit && sweep->mode == VX_MODE_COMPOSITE && sweep->layer_count == 1
+            ? "-cl-nv-maxrregcount=96"
+            : "";
     char options[320];
     const int used = snprintf(options, sizeof options,
                               "-cl-denorms-are-zero -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "

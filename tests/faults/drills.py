@@ -115,7 +115,7 @@ def each_call(parity=0):
 def each_staged_call():
     with staged():
         each_call(parity=1)
-    assert {b"clEnqueueMigrateMemObjects", b"clEnqueueMapBuffer", b"clWaitForEvents"} <= ever_failed
+    assert {b"clEnqueueFillBuffer", b"clEnqueueMapBuffer", b"clWaitForEvents"} <= ever_failed
 
 
 def objects_outlive_failures():

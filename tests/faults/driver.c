@@ -121,22 +121,34 @@ static struct {
     long bytes;
 } committed[4096];
 
-static cl_int migrate(cl_command_queue queue, cl_uint count, const cl_mem *memory, cl_ulong flags,
-                      cl_uint waits, const cl_event *wait_list, cl_event *event)
+static bool commit(cl_mem memory)
 {
     enum { GET_MEM_OBJECT_INFO = 20, MEM_SIZE = 0x1102 };
     typedef cl_int (*get_info)(cl_mem, cl_uint, size_t, void *, size_t *);
+    const size_t count = sizeof committed / sizeof *committed;
+    for (size_t i = 0; i < count; i++)
+        if (committed[i].memory == memory)
+            return true;
     size_t bytes = 0;
-    (void)(*(get_info *const *)*memory)[GET_MEM_OBJECT_INFO](*memory, MEM_SIZE, sizeof bytes, &bytes, NULL);
+    (void)(*(get_info *const *)memory)[GET_MEM_OBJECT_INFO](memory, MEM_SIZE, sizeof bytes, &bytes, NULL);
     if (faults_device_limit && faults_device_bytes + (long)bytes > faults_device_limit)
-        return CL_MEM_OBJECT_ALLOCATION_FAILURE;
-    for (size_t i = 0; i < sizeof committed / sizeof *committed; i++) {
-        if (atomic_compare_exchange_strong(&committed[i].memory, &(cl_mem){NULL}, *memory)) {
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (atomic_compare_exchange_strong(&committed[i].memory, &(cl_mem){NULL}, memory)) {
             faults_device_bytes += committed[i].bytes = (long)bytes;
             break;
         }
     }
-    return forward_EnqueueMigrateMemObjects(queue, count, memory, flags, waits, wait_list, event);
+    return true;
+}
+
+static cl_int fill(cl_command_queue queue, cl_mem memory, const void *pattern, size_t pattern_bytes,
+                   size_t offset, size_t bytes, cl_uint waits, const cl_event *wait_list, cl_event *event)
+{
+    if (!commit(memory))
+        return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return forward_EnqueueFillBuffer(queue, memory, pattern, pattern_bytes, offset, bytes, waits, wait_list,
+                                     event);
 }
 
 static cl_int release_memory(cl_mem memory)
@@ -169,7 +181,7 @@ static cl_int list_platforms(cl_uint room, cl_platform_id *ids, cl_uint *count)
     const vx_cl slots = {.GetPlatformInfo = platform_info,
                          .GetDeviceIDs = device_ids,
                          .CreateContext = create_context,
-                         .EnqueueMigrateMemObjects = migrate,
+                         .EnqueueFillBuffer = fill,
                          .ReleaseMemObject = release_memory};
     VX_CL_FUNCTIONS(ENTER)
     *ids = (cl_platform_id)&platform;
