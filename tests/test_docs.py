@@ -7,6 +7,7 @@ import pytest
 
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 PAGES = [native.ROOT / "README.md", *sorted(native.ROOT.glob("docs/*.md"))]
+NEEDS = {"movies.md": "imageio_ffmpeg", "notebooks.md": "ipywidgets"}
 
 
 def program_of(text):
@@ -23,6 +24,8 @@ def program_of(text):
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
 def test_the_examples_run(page, tmp_path):
+    if page.name in NEEDS:
+        pytest.importorskip(NEEDS[page.name])
     script = tmp_path / f"page-{page.stem}.py"
     script.write_text(program_of(page.read_text("utf-8")), "utf-8")
     native.run_python(script, cwd=tmp_path)

@@ -214,6 +214,13 @@ def case_surfaces_and_shadows_equal_one_devices(trio):
     np.testing.assert_array_equal(draw(trio[:2]), draw(trio[0]))
 
 
+def case_devices_of_one_pocl_never_share_a_build(trio):
+    source, marks = "__kernel void mark(__global int *twin) { *twin = VX_TWIN; }", np.zeros((3, 1), np.int32)
+    for device, twin in zip(trio, marks, strict=True):
+        vr.Program(source, device=device).mark(twin)
+    assert marks.ravel().tolist() == [0, 1, 2]
+
+
 def case_a_scene_needs_one_team(trio):
     first, second = (vr.Volume(np.ones((2, 2, 2), np.uint8), device=device) for device in trio[:2])
     names = rf"same device, got .*\(#{trio[0]._index}\) against .*\(#{trio[1]._index}\)"

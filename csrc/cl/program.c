@@ -36,6 +36,16 @@ char *vx_program_log(const vx_device *device, cl_program program)
     return log;
 }
 
+/* CPU devices of one PoCL share the code of equal builds, and it miscounts that code's users and aborts when
+ * they run at once with launches of unlike sizes. An option that differs keeps their builds apart. */
+static unsigned earlier_twins(const vx_device *device)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < device->index && device->info.kind == VX_CPU; i++)
+        count += vx_device_at(i)->platform == device->platform;
+    return count;
+}
+
 vx_status vx_program_build_locked(vx_device *device, const char *const *texts, unsigned count,
                                   const char *options, cl_program *program, vx_error *error)
 {
@@ -44,7 +54,15 @@ vx_status vx_program_build_locked(vx_device *device, const char *const *texts, u
         device->cl->CreateProgramWithSource(device->context, count, (const char **)texts, NULL, &code);
     VX_CHECK(vx_cl_check(device, code, "clCreateProgramWithSource", error));
 
-    code = device->cl->BuildProgram(built, 1, &device->id, options, NULL, NULL);
+    const size_t room = strlen(options) + 32;
+    char *own_options = vx_allocate(room, 1, error);
+    if (!own_options) {
+        vx_program_release(device, built);
+        return VX_ERROR_MEMORY;
+    }
+    (void)snprintf(own_options, room, "-DVX_TWIN=%u %s", earlier_twins(device), options);
+    code = device->cl->BuildProgram(built, 1, &device->id, own_options, NULL, NULL);
+    free(own_options);
     if (code == CL_SUCCESS) {
         *program = built;
         return VX_OK;
@@ -127,16 +145,6 @@ static const vx_kernel *find_kernel(const cached_program *program, const char *n
     return NULL;
 }
 
-/* CPU devices of one PoCL share the code of equal builds, and it miscounts that code's users and aborts when
- * they run at once with launches of unlike sizes. An option that differs keeps their builds apart. */
-static unsigned earlier_twins(const vx_device *device)
-{
-    unsigned count = 0;
-    for (unsigned i = 0; i < device->index && device->info.kind == VX_CPU; i++)
-        count += vx_device_at(i)->platform == device->platform;
-    return count;
-}
-
 static vx_status add_program(vx_device *device, const char *source, const char *options, vx_error *error)
 {
     if (strlen(options) >= MAX_OPTIONS)
@@ -149,8 +157,7 @@ static vx_status add_program(vx_device *device, const char *source, const char *
 
     /* PoCL prints warnings to stderr, and wide vectors draw harmless ones about the calling convention. */
     char all_options[MAX_OPTIONS + 64];
-    (void)snprintf(all_options, sizeof all_options, "-cl-std=CL1.2 -w -DVX_TWIN=%u %s", earlier_twins(device),
-                   options);
+    (void)snprintf(all_options, sizeof all_options, "-cl-std=CL1.2 -w %s", options);
     const vx_status status = vx_program_build_locked(device, &source, 1, all_options, &entry->program, error);
     if (status != VX_OK) {
         free(entry);

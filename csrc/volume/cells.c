@@ -121,7 +121,7 @@ vx_status vx_brick_find_range(const vx_volume *volume, vx_store *store, size_t i
 static vx_status build_map(vx_device *device, const vx_brick_shape *shape, const vx_buffer *statistics,
                            vx_transfer *transfer, vx_step_map *map, vx_error *error)
 {
-    const unsigned lanes = device->info.lanes;
+    const unsigned lanes = VX_MAX(device->info.lanes, 1);
     const size_t cells = (size_t)shape->cell_plane, runs_per_item = lanes > 1 ? VX_RUNS_PER_ITEM : 1;
     char options[64];
     (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_TYPES=%d ", lanes, 1 << shape->type);

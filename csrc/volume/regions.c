@@ -39,7 +39,8 @@ static vx_status add_region(vx_regions *regions, vx_box box, const uint32_t *bri
         const size_t capacity = VX_MAX(2 * regions->capacity, 16);
         vx_region *items = realloc(regions->items, capacity * sizeof *items);
         regions->items = items ? items : regions->items;
-        uint32_t *lists = realloc(regions->bricks, capacity * regions->layer_count * sizeof *lists);
+        uint32_t *lists =
+            realloc(regions->bricks, capacity * VX_MAX(regions->layer_count, 1) * sizeof *lists);
         regions->bricks = lists ? lists : regions->bricks;
         if (!items || !lists)
             return VX_FAIL(error, VX_ERROR_MEMORY, "the system refused memory for %zu regions", capacity);
