@@ -31,7 +31,7 @@ class Scene:
     color: list
     opacity: list
     lit: bool
-    peer_step: float  # In voxels: the longest of 1, 1/2 and 1/4 that leaves OSPRay within 40 dB of itself.
+    peer_step: float  # In voxels: the longest of 1, 1/2 and 1/4 that leaves OSPRay about 40 dB from itself.
 
     @property
     def tf(self) -> vr.TransferFunction:
