@@ -137,7 +137,10 @@ INLINE void plan_stride(PASS_SPACE const scene *world, const layer_buffers *buff
                         vfloat transmittance, pacer *feet, stride *next)
 {
     stretch ahead = {feet->exit, feet->exit, 0.0f, NO_LANES};
-    const vfloat care = vsqrt(vmin(transmittance * (1.0f / FULL_CARE), 1.0f));
+    /* A light brighter than 1 magnifies what a dim ray still gathers. */
+    PASS_SPACE const vx_light *light = &world->pass.light;
+    const float gain = VX_LIT ? max(light->ambient + light->diffuse + light->specular, 1.0f) : 1.0f;
+    const vfloat care = vsqrt(vmin(transmittance * (gain * (1.0f / FULL_CARE)), 1.0f));
     vmask waits = feet->t >= feet->exit;
     if (VX_ONE_GRID)
         ahead = survey_one_grid(world, buffers, walks, feet->t, feet->exit, care, next->cells);
