@@ -17,8 +17,14 @@ _SECONDS_BEFORE_A_BAR = 1.5
 _MOST_PREVIEWS = 32
 
 
+def _in_a_kernel() -> bool:
+    """Importing ipykernel is not enough: libraries do so in plain scripts too."""
+    kernel = sys.modules.get("ipykernel.kernelbase")
+    return kernel is not None and bool(kernel.Kernel.initialized())
+
+
 def _has_an_audience() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return _in_a_kernel() or (sys.stderr is not None and sys.stderr.isatty())
 
 
 class Reporter:
@@ -40,7 +46,7 @@ class Reporter:
             self._open_bar()
 
     def _open_bar(self) -> None:
-        if "ipykernel" in sys.modules and "ipywidgets" in sys.modules:
+        if _in_a_kernel() and "ipywidgets" in sys.modules:
             from tqdm.notebook import tqdm
         else:
             from tqdm import tqdm  # type: ignore[assignment]
