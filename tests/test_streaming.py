@@ -218,7 +218,11 @@ assert np.argwhere(top == 9).tolist() == [[1, 2], [659, 659]]
 def test_a_volume_over_one_allocation_stays_resident_in_pieces(device):
     if "Portable" not in device.platform:
         pytest.skip("only PoCL can be given a small memory")
-    subprocess.run([sys.executable, "-c", IN_PIECES], env=os.environ | {"POCL_MEMORY_LIMIT": "1"}, check=True)
+    small = os.environ | {"POCL_MEMORY_LIMIT": "1"}
+    ask = "import voxray; print(voxray.devices()[0].max_allocation)"
+    if int(subprocess.check_output([sys.executable, "-c", ask], env=small)) > 660**3:
+        pytest.skip("this PoCL allows all of its memory in one allocation")
+    subprocess.run([sys.executable, "-c", IN_PIECES], env=small, check=True)
 
 
 def test_wide_labels_over_the_default_budget_keep_their_values(monkeypatch):
