@@ -1,9 +1,10 @@
 """How every benchmark measures and prints."""
 
+import itertools
 import os
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from voxray import Device, _core
@@ -40,9 +41,9 @@ def kernel_seconds(device: Device, call: Callable[[], object], *, runs: int = 5)
     return statistics.median(run[-1][2] - run[0][1] for run in timed)
 
 
-def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Markdown, ready for the docs."""
     print(f"\n{title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         cells = [(f"{c:.3g}" if c < 1000 else f"{c:.0f}") if isinstance(c, float) else str(c) for c in row]
         print("| " + " | ".join(cells) + " |", flush=True)
