@@ -327,6 +327,8 @@ def command(i: Inputs, *words: Any) -> Job:
     """A new process, beside one that only imports NumPy."""
     paths = [str(Path(vr.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    # With bytecode, as an installed package has.
+    environment |= {"PYTHONPYCACHEPREFIX": str(i.folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
     python = partial(subprocess.run, cwd=i.folder, env=environment, check=True, capture_output=True)
     call = partial(python, [sys.executable, "-m", "voxray", *map(str, words)])
     return Job(

@@ -53,8 +53,8 @@ def render_streamed():
 
 @call
 def render_layers():
-    labels = vr.Labels(BYTES // 100)
-    return [vr.render([vr.Layer(BALL), labels], antialias=2, **PICTURE)]
+    labels = vr.Labels(BYTES.astype(int) // 100)
+    return [vr.render([vr.Layer(BALL), labels], antialias=2, **PICTURE), np.asarray(labels)]
 
 
 @call
@@ -92,7 +92,9 @@ def march():
     vr.march(volume, TF, rays, max_steps=3)
     rays = pickle.loads(pickle.dumps(rays))
     vr.march(volume, TF, rays)
-    return [rays.color]
+    own = vr.RayState((45, 38, 30), POINTS - (35, 29, 21))
+    vr.march(volume, TF, own)
+    return [rays.color, rays.image(dtype=np.float32), own.position, VIEW["camera"].to_pixels(POINTS, 9)]
 
 
 @call

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks
+from . import _checks, _core
+from ._points._rows import float_rows
 
 Size: TypeAlias = int | tuple[int, int]
 Vector: TypeAlias = tuple[float, float, float]
@@ -64,6 +65,14 @@ def unit_vector(name: str, value: object) -> Vector:
     if not 0 < length < math.inf:
         raise ValueError(f"{name} must have a length above 0, got {vector}")
     return vector[0] / length, vector[1] / length, vector[2] / length
+
+
+def vectors(name: str, value: ArrayLike) -> NDArray[Any]:
+    """Shape (..., 3), in float32 or float64."""
+    array = _checks.real_array(name, value)
+    if array.shape[-1:] != (3,):
+        raise ValueError(f"{name} must have shape (..., 3), got {array.shape}")
+    return float_rows(name, array)
 
 
 def _corners_of(scene: Any) -> NDArray[np.float64]:
@@ -254,10 +263,9 @@ class Camera:
     def rays(self, size: Size) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The origin and the unit direction of each pixel's ray, both `(height, width, 3)`."""
         width, height = check_size(size)
-        view = self._view((width, height))
-        column, row = np.arange(width)[:, None], np.arange(height)[:, None, None]
-        origins, directions = (view[i] + column * view[i + 1] + row * view[i + 2] for i in (0, 3))
-        return origins, directions / np.linalg.norm(directions, axis=-1, keepdims=True)
+        origins, directions = np.empty((height, width, 3)), np.empty((height, width, 3))
+        _core.view_rays(self._view((width, height)), origins, directions)
+        return origins, directions
 
     def _to_image(self, view: NDArray[np.float64]) -> NDArray[np.float64]:
         """From a point, less the first origin, to (column, row, depth); times the depth in perspective."""
@@ -267,16 +275,11 @@ class Camera:
 
     def to_pixels(self, points: ArrayLike, size: Size) -> NDArray[np.float64]:
         """`(column, row, distance along the ray)` on the last axis. Behind the eye, distance is negative."""
-        array = _checks.real_array("points", points)
-        if array.shape[-1:] != (3,):
-            raise ValueError(f"points must have shape (..., 3), got {array.shape}")
-        view = self._view(check_size(size))
-        offsets = array - view[0]
-        pixels: NDArray[np.float64] = offsets @ self._to_image(view).T
-        if not self._height:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                pixels[..., :2] /= pixels[..., 2:]
-            pixels[..., 2] = np.copysign(np.linalg.norm(offsets, axis=-1), pixels[..., 2])
+        array, view = vectors("points", points), self._view(check_size(size))
+        pixels = np.empty(array.shape)
+        _core.points_to_pixels(
+            array, view[0].tolist(), self._to_image(view), not self._height, pixels.reshape(-1, 3)
+        )
         return pixels
 
     @property

@@ -162,6 +162,29 @@ void vx_run_threads(unsigned count, void (*work)(void *, unsigned), void *contex
     }
 }
 
+typedef struct {
+    void (*work)(void *, unsigned, size_t, size_t);
+    void *context;
+    size_t count, share;
+} ranges;
+
+static void run_range(void *context, unsigned index)
+{
+    const ranges *job = context;
+    job->work(job->context, index, index * job->share, VX_MIN((index + 1) * job->share, job->count));
+}
+
+void vx_run_ranges(size_t count, size_t item_bytes, void (*work)(void *, unsigned, size_t, size_t),
+                   void *context)
+{
+    if (count == 0 || item_bytes == 0)
+        return;
+    const size_t worth = vx_times(count, item_bytes) / (2 * VX_MIB);
+    const size_t cores = worth > 1 ? vx_core_count() : 1;
+    ranges job = {work, context, count, vx_ceil_div(count, VX_CLAMP(worth, 1, VX_MIN(cores, 8)))};
+    vx_run_threads((unsigned)vx_ceil_div(count, job.share), run_range, &job);
+}
+
 uint64_t vx_next_serial(void)
 {
     static vx_mutex lock = VX_MUTEX_INIT;

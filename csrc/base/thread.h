@@ -31,6 +31,11 @@ enum { VX_MAX_THREADS = 16 };
  * A call whose thread cannot start runs here afterwards, so the calls must not wait for each other. */
 void vx_run_threads(unsigned count, void (*work)(void *context, unsigned index), void *context);
 
+/* Shares out items [0, count), each of which means reading and writing about `item_bytes`, among as many
+ * threads as are worth starting. Each gets one range that is not empty, in the order of their numbers. */
+void vx_run_ranges(size_t count, size_t item_bytes,
+                   void (*work)(void *context, unsigned thread, size_t first, size_t end), void *context);
+
 /* Cores that this process may use, at most VX_MAX_THREADS. */
 unsigned vx_core_count(void);
 long vx_process_id(void);

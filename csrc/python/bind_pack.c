@@ -86,10 +86,17 @@ static PyObject *pack_items(PyObject *module, PyObject *packing)
     PyObject *packed = PyArray_SimpleNew(1, &(npy_intp){(npy_intp)VX_MIN(bytes, NPY_MAX_INTP)}, NPY_UINT8);
     if (!packed)
         return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    vx_pack(&items, 0, items.count, vx_py_data(packed));
-    PyEval_RestoreThread(thread);
+    VX_PY_WITHOUT_GIL(vx_pack(&items, 0, items.count, vx_py_data(packed)));
     return packed;
+}
+
+static PyObject *pooled_bytes(PyObject *module, PyObject *args)
+{
+    vx_device *device;
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTuple(args, "O&n", vx_py_to_device, &device, &bytes))
+        return NULL;
+    return vx_py_result(module, device, NPY_UINT8, 1, &(npy_intp){bytes});
 }
 
 static vx_status upload(vx_device *device, const vx_strided *items, vx_buffer *buffer, vx_error *error)
@@ -145,6 +152,8 @@ static PyObject *write_items(PyObject *module, PyObject *args)
 
 PyMethodDef vx_py_pack_methods[] = {
     {"pack_items", pack_items, METH_O, "Give an array's bytes in the device's layout."},
+    {"pooled_bytes", pooled_bytes, METH_VARARGS,
+     "Give an array, not zeroed, that a device reaches at full speed."},
     {"upload_items", upload_items, METH_VARARGS, "Give a new buffer with a packed copy of an array."},
     {"read_items", read_items, METH_VARARGS, "Unpack a buffer into an array."},
     {"write_items", write_items, METH_VARARGS, "Pack an array into a buffer."},

@@ -39,6 +39,14 @@ void vx_py_call_begin(vx_py_call *call);
 bool vx_py_call_end(vx_py_call *call, vx_status status);
 #define VX_PY_RUN(call, expression) (vx_py_call_begin(call), vx_py_call_end(call, expression))
 
+/* For work that cannot fail. */
+#define VX_PY_WITHOUT_GIL(statement)                                                                         \
+    do {                                                                                                     \
+        PyThreadState *thread_ = PyEval_SaveThread();                                                        \
+        statement;                                                                                           \
+        PyEval_RestoreThread(thread_);                                                                       \
+    } while (0)
+
 /* Every core object reaches Python as a Handle, which owns it and knows its kind. */
 typedef struct {
     const char *name;

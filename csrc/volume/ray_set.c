@@ -66,6 +66,11 @@ void vx_ray_set_destroy(vx_ray_set *set)
     free(set);
 }
 
+vx_device *vx_ray_set_device(const vx_ray_set *set)
+{
+    return set->device;
+}
+
 size_t vx_ray_set_count(const vx_ray_set *set)
 {
     return set->count;
@@ -75,6 +80,63 @@ size_t vx_ray_set_count(const vx_ray_set *set)
 vx_status vx_ray_set_read(vx_ray_set *set, vx_ray_state *states, vx_error *error)
 {
     return vx_buffer_read(&set->states, 0, states, set->states.bytes, error);
+}
+
+static void take_colors(void *context, size_t first, size_t count, void *items)
+{
+    const vx_ray_state *states = items;
+    float(*colors)[4] = (float(*)[4])context + first;
+    for (size_t k = 0; k < count; k++) {
+        memcpy(colors[k], states[k].color, sizeof states->color);
+        colors[k][3] = 1 - states[k].transmittance;
+    }
+}
+
+vx_status vx_ray_set_colors(vx_ray_set *set, float (*colors)[4], vx_error *error)
+{
+    const vx_converter states = {take_colors, colors, set->count, sizeof(vx_ray_state)};
+    return vx_buffer_read_items(&set->states, 0, &states, error);
+}
+
+typedef struct {
+    const double *centre;
+    const float (*rays)[6];
+    double (*positions)[3];
+} position_job;
+
+static void take_positions(void *context, size_t first, size_t count, void *items)
+{
+    const position_job *job = context;
+    const vx_ray_state *state = items;
+    for (size_t k = first; k < first + count; k++, state++)
+        for (int i = 0; i < 3; i++)
+            job->positions[k][i] =
+                job->centre[i] + job->rays[k][i] + ((double)state->base + state->t) * job->rays[k][3 + i];
+}
+
+vx_status vx_ray_set_positions(vx_ray_set *set, const float (*rays)[6], double (*positions)[3],
+                               vx_error *error)
+{
+    position_job job = {set->centre, rays, positions};
+    const vx_converter states = {take_positions, &job, set->count, sizeof(vx_ray_state)};
+    return vx_buffer_read_items(&set->states, 0, &states, error);
+}
+
+vx_status vx_ray_set_picture(vx_ray_set *set, vx_canvas canvas, void *pixels, vx_error *error)
+{
+    const int samples = 1;
+    vx_rays rays = {0};
+    vx_buffer image = {0}, no_fragments = {0};
+    vx_status status = VX_OK;
+    vx_rays_in_line(set->device, set->count, &rays);
+    VX_TRY(vx_buffer_output(set->device, pixels, set->count * (canvas.as_float ? 16 : 4), &image, error));
+    const vx_arg args[] = {VX_VALUE(canvas), VX_VALUE(samples), VX_BUFFER(set->states),
+                           VX_BUFFER(no_fragments), VX_BUFFER(image)};
+    VX_TRY(vx_finish_launch(set->device, "develop", rays, args, VX_LEN(args), error));
+    VX_TRY(vx_buffer_collect(&image, error));
+done:
+    vx_buffer_release(&image);
+    return status;
 }
 
 static void aim_at_live_rays(const vx_ray_set *set, vx_sweep *sweep)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks
+from .. import _checks, _copies
+from .._devices import Device
 from .._errors import BuildError
 
 COMBINE = {"sum": 0, "max": 1, "min": 2}
@@ -37,12 +38,9 @@ def matching_grid(name: str, value: object, shape: tuple[int, ...]) -> NDArray[A
         raise ValueError(f"{name} must fit source's shape {shape}, got shape {array.shape}") from None
 
 
-def as_float32(name: str, array: NDArray[Any]) -> NDArray[np.float32]:
-    if array.dtype == np.float32 and array.flags.c_contiguous and array.flags.aligned:
-        return array
+def as_float32(name: str, array: NDArray[Any], device: Device) -> NDArray[np.float32]:
     try:
-        with np.errstate(over="raise", under="ignore"):
-            return array.astype(np.float32, order="C")
+        return _copies.dense(array, np.float32, device)
     except FloatingPointError:
         raise ValueError(f"{name} must fit float32, got finite values beyond 3.4e38") from None
 

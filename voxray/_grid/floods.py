@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _devices
+from .. import _checks, _copies, _core, _devices
 from .._devices import DeviceLike
 from .._errors import BuildError
 from . import arguments
@@ -41,7 +41,7 @@ def flood(
         reverse: Water falls towards index 0 instead.
         device: Where to run. Of several, the first serves.
     """
-    grid = arguments.source_grid(source)
+    grid, device = arguments.source_grid(source), _devices.team(device)[0]
     if not isinstance(spread, str):
         raise TypeError(f'spread must be an expression such as "value - 1", got {_checks.describe(spread)}')
     code = arguments.expression(spread)
@@ -55,16 +55,15 @@ def flood(
     def turned(name: str, value: object) -> NDArray[Any]:
         return arguments.matching_grid(name, value, shape).swapaxes(row_axis, 2)
 
-    mask = None if passable is None else np.ascontiguousarray(turned("passable", passable), bool)
-    limits = None if limit is None else arguments.as_float32("limit", turned("limit", limit))
+    mask = None if passable is None else _copies.dense(turned("passable", passable), bool, device)
+    limits = None if limit is None else arguments.as_float32("limit", turned("limit", limit), device)
     grid = grid.swapaxes(row_axis, 2)
     if grid.dtype in (bool, np.uint8):
-        grid = np.ascontiguousarray(grid).view(np.uint8)
+        grid = _copies.dense(grid, grid.dtype, device).view(np.uint8)
     else:
-        grid = arguments.as_float32("source", grid)
-    index = _devices.team(device)[0]._index
+        grid = arguments.as_float32("source", grid, device)
     try:
-        out = _core.flood(index, grid, mask, limits, code, rule, barred_move, row_axis)
+        out = _core.flood(device._index, grid, mask, limits, code, rule, barred_move, row_axis)
     except BuildError as error:
         raise arguments.explained(error, spread, "value, dz, dy and dx") from None
-    return np.ascontiguousarray(out.swapaxes(row_axis, 2))
+    return _copies.dense(out.swapaxes(row_axis, 2), np.float32, device)

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks, _core, _devices
-from .._devices import DeviceLike
+from .._devices import Device, DeviceLike
 from .._errors import BuildError
 from . import arguments
 
 MAX_RADIUS = 32
 
 
-def _weights(spread: object, radius: int | None) -> NDArray[np.float32]:
+def _weights(spread: object, radius: int | None, device: Device) -> NDArray[np.float32]:
     array = _checks.real_array("spread", spread)
     if array.ndim != 2 or array.shape[0] != array.shape[1] or array.shape[0] % 2 == 0:
         raise ValueError(
@@ -27,7 +27,7 @@ def _weights(spread: object, radius: int | None) -> NDArray[np.float32]:
         raise ValueError(f"radius must be {len(array) // 2} for spread of shape {array.shape}, got {radius}")
     if not np.isfinite(array).all():
         raise ValueError(f"spread must be finite, got {_checks.describe(array)}")
-    return arguments.as_float32("spread", array)
+    return arguments.as_float32("spread", array, device)
 
 
 def waterfall(
@@ -60,7 +60,7 @@ def waterfall(
         reverse: Start from the last layer.
         device: Where to run. Of several, the first serves.
     """
-    grid = arguments.source_grid(source)
+    grid, device = arguments.source_grid(source), _devices.team(device)[0]
     if radius is not None:
         radius = _checks.integer("radius", radius, low=0, high=MAX_RADIUS)
     weights = code = None
@@ -69,18 +69,19 @@ def waterfall(
         if radius is None:
             raise ValueError("radius must be given when spread is an expression, as in radius=1 for 3x3")
     else:
-        weights = _weights(spread, radius)
+        weights = _weights(spread, radius, device)
         radius = len(weights) // 2
     rule = arguments.COMBINE[_checks.choice("combine", combine, arguments.COMBINE)]
     wrap = _checks.choice("boundary", boundary, ("open", "wrap")) == "wrap"
     axis, reverse = arguments.axis_index(axis), _checks.flag("reverse", reverse)
     factors = None
     if transmit is not None:
-        factors = arguments.as_float32("transmit", arguments.matching_grid("transmit", transmit, grid.shape))
-    index = _devices.team(device)[0]._index
-    grid = arguments.as_float32("source", grid)
+        factors = arguments.as_float32(
+            "transmit", arguments.matching_grid("transmit", transmit, grid.shape), device
+        )
+    grid = arguments.as_float32("source", grid, device)
     try:
-        return _core.waterfall(index, grid, factors, weights, code, radius, rule, axis, reverse, wrap)
+        return _core.waterfall(device._index, grid, factors, weights, code, radius, rule, axis, reverse, wrap)
     except BuildError as error:
         if isinstance(spread, str):
             raise arguments.explained(error, spread, "value, dy and dx") from None

@@ -22,13 +22,6 @@ _OPAQUE = 1 / 1024
 _COLOR, _TRANSMITTANCE, _BASE, _T = slice(3), 3, 4, 5
 
 
-def _vectors(name: str, value: ArrayLike) -> NDArray[Any]:
-    array = _checks.real_array(name, value)
-    if array.shape[-1:] != (3,):
-        raise ValueError(f"{name} must have shape (..., 3), got {array.shape}")
-    return array
-
-
 def _refuse(name: str, wanted: str, good: NDArray[np.bool_], array: NDArray[Any]) -> None:
     if not good.all():
         index = tuple(np.argwhere(~good)[0].tolist())
@@ -43,26 +36,31 @@ class RayState:
     """
 
     def __init__(self, origins: ArrayLike, directions: ArrayLike, *, device: DeviceLike = None) -> None:
-        starts, ways = _vectors("origins", origins), _vectors("directions", directions)
+        starts, ways = _camera.vectors("origins", origins), _camera.vectors("directions", directions)
         try:
-            self._shape = np.broadcast_shapes(starts.shape, ways.shape)[:-1]
+            shape = np.broadcast_shapes(starts.shape, ways.shape)[:-1]
         except ValueError:
             raise ValueError(
                 f"origins and directions must broadcast together, got {starts.shape} and {ways.shape}"
             ) from None
-        if math.prod(self._shape) > MAX_RAYS:
-            raise ValueError(
-                f"origins and directions must give at most {MAX_RAYS} rays, got {math.prod(self._shape)}"
-            )
-        _refuse("origins", "finite", np.isfinite(starts).all(axis=-1), starts)
-        lengths = np.hypot(np.hypot(ways[..., 0], ways[..., 1], dtype=np.float64), ways[..., 2])
-        _refuse("directions", "finite and not zero", np.isfinite(lengths) & (lengths > 0), ways)
+        if (count := math.prod(shape)) > MAX_RAYS:
+            raise ValueError(f"origins and directions must give at most {MAX_RAYS} rays, got {count}")
 
         # Recentred in float64, so that rays far from the world's origin keep their precision.
-        self._centre = starts.reshape(-1, 3).mean(axis=0, dtype=np.float64) if starts.size else np.zeros(3)
-        rays = np.empty((*self._shape, 6), np.float32)
-        rays[..., :3], rays[..., 3:] = starts - self._centre, ways / lengths[..., None]
-        self._rays = rays.reshape(-1, 6)
+        some = starts.reshape(-1, 3)[:: starts.size // 3000 | 1]
+        with np.errstate(invalid="ignore"):
+            centre = some.mean(axis=0, dtype=np.float64) if starts.size else np.zeros(3)
+        self._begin(shape, centre, device)
+        all_starts, all_ways = (np.broadcast_to(array, (*shape, 3)) for array in (starts, ways))
+        if not _core.ray_rows(all_starts, all_ways, centre.tolist(), self._rays):
+            _refuse("origins", "finite", np.isfinite(starts).all(axis=-1), starts)
+            _refuse(
+                "directions", "finite and not zero", np.isfinite(ways).all(axis=-1) & ways.any(axis=-1), ways
+            )
+
+    def _begin(self, shape: tuple[int, ...], centre: NDArray[np.float64], device: DeviceLike) -> None:
+        self._shape, self._centre = shape, centre
+        self._rays = np.empty((math.prod(shape), 6), np.float32)
         self._device = None if device is None else _devices.one_device(device)
         self._handle: _core.Handle | None = None
         self._saved: NDArray[np.float32] | None = None  # The state, while it is on no device.
@@ -79,7 +77,10 @@ class RayState:
         size = _camera.check_size(size)
         if size[0] * size[1] > MAX_RAYS:
             raise ValueError(f"size must give at most {MAX_RAYS} rays, got {size}")
-        return cls(*_camera.resolve(camera, scene, size).rays(size), device=device)
+        camera, state = _camera.resolve(camera, scene, size), cls.__new__(cls)
+        state._begin(size[::-1], camera.eye, device)
+        _core.view_ray_rows(camera._view(size), camera.eye.tolist(), state._rays.reshape(*size[::-1], 6))
+        return state
 
     def _on(self, device: Device) -> _core.Handle:
         if self._handle is None or device != self._device:
@@ -105,6 +106,8 @@ class RayState:
     @property
     def position(self) -> NDArray[np.float64]:
         """Where each ray is now, `(..., 3)`."""
+        if self._handle is not None:
+            return _core.ray_positions(self._handle, self._rays).reshape(*self._shape, 3)
         states = self._states()
         distance = states[:, _BASE].astype(np.float64) + states[:, _T]
         points: NDArray[np.float64] = self._centre + self._rays[:, :3] + distance[:, None] * self._rays[:, 3:]
@@ -113,6 +116,8 @@ class RayState:
     @property
     def color(self) -> NDArray[np.float32]:
         """Premultiplied RGBA, `(..., 4)`."""
+        if self._handle is not None:
+            return _core.ray_colors(self._handle).reshape(*self._shape, 4)
         color = self._states()[:, :4].copy()
         color[:, _TRANSMITTANCE] = 1 - color[:, _TRANSMITTANCE]
         return color.reshape(*self._shape, 4)
@@ -124,7 +129,11 @@ class RayState:
 
     def image(self, background: Any = (0, 0, 0), *, dtype: DTypeLike = np.uint8) -> Image:
         """The colours so far, as `render` gives them."""
-        return develop(self.color, background, dtype)
+        if self._handle is None:
+            return develop(self.color, background, dtype)
+        as_float = frame.picture_output(dtype) == frame.Output.FLOATS
+        pixels = _core.ray_picture(self._handle, frame.canvas_of(background), as_float)
+        return frame.as_image(pixels.reshape(*self._shape, 4))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_handle": None, "_saved": self._states(), "_device": None}

@@ -33,7 +33,7 @@ class _LabelValues:
         numbers = self._labels._volume._contents.boxes(
             first[None].astype(np.int32), tuple((end - first).tolist())
         )
-        return self._labels._labels_of(numbers[0]).astype(self.dtype, copy=False)
+        return self._labels._whole(numbers[0], self.dtype)
 
 
 def _is_instance(image: object, module: str, name: str) -> bool:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from .. import _checks, _colors, _core
 from .._devices import DeviceLike
 from . import foreign
-from .source import Source
+from .source import Source, Triple
 from .volume import Volume
 
 _MOST_LABELS = 2**24
@@ -29,30 +29,44 @@ def default_colors(labels: NDArray[Any]) -> NDArray[np.float64]:
     return np.asarray(value * (1 - saturation * (1 - pure)), np.float64)
 
 
-def _distinct(slab: NDArray[Any]) -> NDArray[Any]:
-    """Labels come in runs, so sorting only where the value changes is far quicker."""
-    flat = slab.ravel()
-    return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[:1]))
+def _bits(array: NDArray[Any]) -> NDArray[Any]:
+    """The items' bit patterns in C order, as the core takes labels."""
+    return np.require(array, requirements=["C", "A"]).reshape(-1).view(f"u{array.itemsize}")
+
+
+def _distinct_bits(slab: NDArray[Any]) -> NDArray[Any]:
+    found = np.empty(slab.size, f"u{slab.itemsize}")
+    return np.unique(found[: _core.find_labels(_bits(slab), found)])
+
+
+def _replaced(
+    array: NDArray[Any], keys: NDArray[np.uint64], values: NDArray[Any], order: Triple
+) -> NDArray[Any]:
+    """`keys` are the bit patterns in `array`, rising. `order` lists its axes, slowest first."""
+    turned = array.transpose(order)
+    out = np.empty(turned.shape, values.dtype)
+    if not _core.replace_labels(_bits(turned), keys, _bits(values), _bits(out)):
+        raise ValueError(
+            "data must not change while it is in use, but it holds a label that it lacked at first"
+        )
+    return out.transpose([order.index(axis) for axis in range(3)])
 
 
 class _Renumbered:
     """A source of wide labels, read as their places in the sorted list of all of them."""
 
-    def __init__(self, source: Source, labels: NDArray[Any]) -> None:
-        self._source, self._labels = source, labels
+    def __init__(self, source: Source, bits: NDArray[Any], labels: NDArray[Any]) -> None:
+        self._source, self._keys = source, bits.astype(np.uint64)
         self.shape, self.chunks = source.shape, source.chunks
         self.strides = tuple(3 - source.order.index(axis) for axis in range(3))
         self.dtype = np.dtype(
             np.uint8 if len(labels) <= 2**8 else np.uint16 if len(labels) <= 2**16 else np.float32
         )
+        self._places = np.searchsorted(labels, bits.view(source.dtype)).astype(self.dtype)
 
     def __getitem__(self, index: tuple[slice, ...]) -> NDArray[Any]:
-        block = np.asarray(self._source.data[index]).transpose(self._source.order)
-        flat = block.ravel()
-        starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
-        places = np.searchsorted(self._labels, flat[starts]).astype(self.dtype)
-        renumbered = np.repeat(places, np.diff(starts, append=flat.size)).reshape(block.shape)
-        return renumbered.transpose(np.argsort(self._source.order))
+        block = np.asarray(self._source.data[index], self._source.dtype)
+        return _replaced(block, self._keys, self._places, self._source.order)
 
 
 def _check_whole(labels: NDArray[Any]) -> None:
@@ -172,8 +186,15 @@ class Labels:
         """From the inner volume's values."""
         return self._labels[(values.astype(np.int64) + int(self._volume._contents.coding.zero))]
 
+    def _whole(self, values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+        """As `_labels_of`, but quicker for a large 3D array."""
+        contents = self._volume._contents
+        keys = _bits((np.arange(len(self._labels)) - int(contents.coding.zero)).astype(values.dtype))
+        keys, rising = np.unique(keys, return_index=True)
+        return _replaced(values, keys.astype(np.uint64), self._labels[rising].astype(dtype), contents.order)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self._labels_of(self._volume.__array__(None, copy)), dtype)
+        return np.asarray(self._whole(self._volume.__array__(None, copy), self._labels.dtype), dtype)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_transfers": {}}
@@ -229,14 +250,16 @@ def _number(source: Source, options: dict[str, Any]) -> tuple[Volume, NDArray[An
         count = 256**source.dtype.itemsize if volume.streamed else int(contents.stored_range[1]) + 1
         return volume, np.arange(count) - int(contents.coding.zero)
 
-    raw = np.empty(0, source.dtype)
+    bits: NDArray[Any] | None = None
     for slab in source.slabs():
-        raw = np.union1d(raw, _distinct(slab))
+        bits = _distinct_bits(slab) if bits is None else np.union1d(bits, _distinct_bits(slab))
+        raw = np.unique(bits.view(source.dtype).astype(source.dtype.newbyteorder("=")))
         labels = raw * rescale[0] + rescale[1] if rescale else raw
         _check_whole(labels)
         if len(raw) > _MOST_LABELS:
             raise ValueError(f"data must hold at most {_MOST_LABELS} different labels")
-    renumbered = _Renumbered(source, raw)
+    assert bits is not None
+    renumbered = _Renumbered(source, bits, raw)
     volume = Volume(renumbered, **options)
     if volume.streamed and source.is_in_memory and options["memory"] is None:
         # As for a Volume, later changes to an array in memory do not show.

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .. import _checks, _core, _devices
+from .. import _checks, _copies, _core, _devices
 from .._devices import Device, DeviceLike, Team
 from . import bricks, coding, foreign
 from .source import MAX_SIDE, Source, Triple, sample_boxes
@@ -110,17 +110,23 @@ class Contents:
         _core.read_volume(self.handle, np.ascontiguousarray(corners[:, self.order[::-1]]), stored)
         return stored
 
+    def whole(self, dtype: np.dtype[Any], convert: Callable[[NDArray[Any]], NDArray[Any]]) -> NDArray[Any]:
+        """A resident volume in the device's axis order. `convert` may overwrite the stored numbers that it
+        gets.
+        """
+        result = np.empty([self.shape[axis] for axis in self.order], dtype)
+        step, kind = max(1, _SLAB_VOXELS // result[0].size), self.coding.stored_dtype
+        for start in range(0, len(result), step):
+            slab = result[start : start + step]
+            stored = slab.view(kind) if kind.itemsize == dtype.itemsize else np.empty(slab.shape, kind)
+            _core.read_volume(self.handle, np.array([[0, 0, start]], np.int32), stored[None])
+            if not np.may_share_memory(values := convert(stored), slab):
+                _copies.copy_into(slab, values)
+        return result
+
     def raw(self) -> NDArray[Any]:
-        """A resident volume's numbers before any rescaling, in the device's axis order."""
-        depth, *plane = (self.shape[axis] for axis in self.order)
-        step, slabs = max(1, _SLAB_VOXELS // math.prod(plane)), None
-        for start in range(0, depth, step):
-            corner = np.eye(3, dtype=np.int32)[None, self.order[0]] * start
-            shape = tuple(min(step, depth - start) if a == self.order[0] else self.shape[a] for a in range(3))
-            slab = self.coding.raw(self._stored(corner, shape)[0])
-            slabs = np.empty((depth, *plane), slab.dtype) if slabs is None else slabs
-            slabs[start : start + step] = slab
-        return np.asarray(slabs)
+        """The numbers before any rescaling."""
+        return self.whole(np.dtype(f"{self.coding.kind}{self.coding.itemsize}"), self.coding.raw)
 
     @functools.cached_property
     def stored_range(self) -> tuple[float, float]:
@@ -374,14 +380,15 @@ class Volume:
         if copy is False:
             raise ValueError("a Volume's values are on its device, so reading them makes a copy")
         contents = self._contents
-        values = np.empty(self.shape, contents.dtype) if math.prod(self.shape) > _SLAB_VOXELS else None
-        if values is None:
-            return np.asarray(contents.boxes(np.zeros((1, 3), np.int32), self.shape)[0], dtype)
-        axis = contents.order[0]
-        step = (
-            contents.source.slab_depth
-            if contents.source
-            else max(1, _SLAB_VOXELS * self.shape[axis] // values.size)
+        if not contents.source:
+            values = contents.whole(
+                contents.dtype, lambda stored: contents.coding.decode(stored, contents.dtype)
+            )
+            return np.asarray(values.transpose([contents.order.index(axis) for axis in range(3)]), dtype)
+        values, axis, step = (
+            np.empty(self.shape, contents.dtype),
+            contents.order[0],
+            contents.source.slab_depth,
         )
         for start in range(0, self.shape[axis], step):
             part = values[(slice(None),) * axis + (slice(start, start + step),)]
