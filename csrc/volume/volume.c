@@ -153,6 +153,11 @@ vx_status vx_volume_fill(vx_volume *volume, unsigned members, const vx_source *s
     return VX_OK;
 }
 
+static vx_range row_range(const vx_kernel *kernel, size_t rows)
+{
+    return vx_linear_range(kernel, rows * (kernel->device->info.lanes == 1 ? VX_ROW_SHARERS : 1));
+}
+
 vx_status vx_volume_adopt(vx_volume *volume, const vx_buffer *floats, vx_error *error)
 {
     vx_store *store = volume->stores;
@@ -170,7 +175,7 @@ vx_status vx_volume_adopt(vx_volume *volume, const vx_buffer *floats, vx_error *
                                VX_BUFFER(store->bricks[index].voxels)};
         const size_t rows =
             (size_t)(shape.last[1] - shape.first[1] + 1) * (size_t)(shape.last[2] - shape.first[2] + 1);
-        VX_CHECK(vx_launch(kernel, vx_linear_range(kernel, rows), args, VX_LEN(args), error));
+        VX_CHECK(vx_launch(kernel, row_range(kernel, rows), args, VX_LEN(args), error));
     }
     return VX_OK;
 }
@@ -211,7 +216,7 @@ vx_status vx_volume_read(vx_volume *volume, const int (*corners)[3], size_t coun
         const vx_brick_shape shape = vx_brick_layout(volume, index);
         const vx_arg args[] = {VX_BUFFER(store->bricks[index].voxels), VX_VALUE(shape), VX_BUFFER(places),
                                VX_VALUE(sizes), VX_BUFFER(boxes)};
-        VX_TRY(vx_launch(kernel, vx_linear_range(kernel, rows), args, VX_LEN(args), error));
+        VX_TRY(vx_launch(kernel, row_range(kernel, rows), args, VX_LEN(args), error));
     }
     VX_TRY(vx_buffer_collect(&boxes, error));
 done:

@@ -28,6 +28,7 @@
 #define VX_BLOCK_SHIFT 2
 /* Rows repeat their end voxels this often on each side, so that x neighbours load together. */
 #define VX_ROW_HALO 2
+#define VX_ROW_SHARERS 32 /* Work-items that copy one row of voxels on a GPU. */
 /* Bytes past the end of a buffer that wide loads may touch. */
 #define VX_LOAD_SLACK 512
 

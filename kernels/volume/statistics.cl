@@ -138,12 +138,15 @@ typedef uint stored;
 typedef ushort stored;
 #endif
 
+/* The work-items that share a row of voxels. A GPU's neighbours should touch neighbouring memory. */
+#define ROW_SHARERS (VX_LANES == 1 ? VX_ROW_SHARERS : 1)
+
 /* Copies the voxels that this brick holds of some boxes of one size, given by their first voxels, to a packed
- * array of boxes. A work-item serves one row. */
+ * array of boxes. */
 __kernel void copy_boxes(__global const stored *restrict voxels, vx_brick_shape shape,
                          __global const int *restrict corners, int4 size, __global stored *restrict boxes)
 {
-    const size_t row = get_global_id(0), box = row / size.y / size.z;
+    const size_t row = get_global_id(0) / ROW_SHARERS, box = row / size.y / size.z;
     if (box >= size.w)
         return;
     const int x = corners[3 * box], y = corners[3 * box + 1] + row % size.y,
@@ -151,22 +154,27 @@ __kernel void copy_boxes(__global const stored *restrict voxels, vx_brick_shape 
     if (y < shape.first[1] || y > shape.last[1] || z < shape.first[2] || z > shape.last[2])
         return;
     __global const stored *from = voxels + (row_start(&shape, y, z) + shape.first[0]);
-    for (int i = max(x, shape.first[0]); i <= min(x + size.x - 1, shape.last[0]); i++)
-        boxes[row * size.x + (i - x)] = from[i - shape.first[0]];
+    const int first = max(x, shape.first[0]), count = min(x + size.x - 1, shape.last[0]) + 1 - first;
+    __global stored *to = boxes + row * size.x + (first - x);
+    for (int i = get_global_id(0) % ROW_SHARERS; i < count; i += ROW_SHARERS)
+        to[i] = from[first - shape.first[0] + i];
 }
 
 /* Lays out float voxels that another engine made on the device as a brick, with infinities as holes. */
 __kernel void adopt_rows(__global const float *restrict packed, int4 size, vx_brick_shape shape,
                          __global float *restrict voxels)
 {
-    const size_t row = get_global_id(0);
+    const size_t row = get_global_id(0) / ROW_SHARERS;
     const int rows = shape.last[1] - shape.first[1] + 1, y = shape.first[1] + row % rows,
               z = shape.first[2] + row / rows;
     if (z > shape.last[2])
         return;
-    __global const float *from = packed + ((size_t)z * size.y + y) * size.x;
-    for (int x = shape.first[0] - VX_ROW_HALO; x <= shape.last[0] + VX_ROW_HALO; x++) {
-        const float value = from[min(max(x, shape.first[0]), shape.last[0])];
-        voxels[row_start(&shape, y, z) + x] = value - value == 0.0f ? value : NAN;
-    }
+    __global const float *from = packed + ((size_t)z * size.y + y) * size.x + shape.first[0];
+    __global float *to = voxels + (row_start(&shape, y, z) + shape.first[0]);
+    const int sharer = get_global_id(0) % ROW_SHARERS, last = shape.last[0] - shape.first[0];
+#define ADOPTED(value) ((value) - (value) == 0.0f ? (value) : NAN)
+    for (int x = sharer; x <= last; x += ROW_SHARERS)
+        to[x] = ADOPTED(from[x]);
+    for (int x = sharer + 1; x <= VX_ROW_HALO; x += ROW_SHARERS)
+        to[-x] = ADOPTED(from[0]), to[last + x] = ADOPTED(from[last]);
 }
