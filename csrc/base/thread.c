@@ -121,9 +121,25 @@ static long usable_cores(void)
     return sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+static long process_id; /* 0 if a fork would go unnoticed. */
+
+static void note_process(void)
+{
+    process_id = (long)getpid();
+}
+
+static void watch_forks(void)
+{
+    if (pthread_atfork(NULL, NULL, note_process) == 0)
+        note_process();
+}
+
+/* Asked at every use of a device, where a system call would add a quarter to a launch. */
 long vx_process_id(void)
 {
-    return (long)getpid();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, watch_forks);
+    return process_id ? process_id : (long)getpid();
 }
 
 uintptr_t vx_thread_id(void)

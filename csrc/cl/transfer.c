@@ -8,6 +8,7 @@
 
 /* One thread copies about 10 GB/s and the bus takes five times that. */
 enum { MAX_COPY_THREADS = 8, SLOTS_PER_THREAD = 2 };
+enum { SMALL_WRITE = 1 << 16, RING_BYTES = 1 << 19, RING_UNIT = 256 };
 static const size_t CHUNK_BYTES = 2 * VX_MIB;
 static const size_t BYTES_PER_THREAD = 2 * VX_MIB;
 
@@ -127,6 +128,34 @@ static vx_status transfer_staged(transfer *job, vx_error *error)
     return VX_OK;
 }
 
+/* Waiting for a small write would take longer than all else about it. So it is queued from a ring of host
+ * memory, and the only wait comes when the ring is used up. The device's `map_lock` guards its ring. */
+static vx_status write_small(const vx_buffer *buffer, size_t offset, const vx_converter *items,
+                             vx_error *error)
+{
+    static struct {
+        size_t used;
+        _Alignas(RING_UNIT) char memory[RING_BYTES];
+    } rings[VX_MAX_DEVICES];
+    vx_device *device = buffer->device;
+    const size_t bytes = items->count * items->item_bytes;
+    size_t *used = &rings[device->index].used;
+    vx_status status = VX_OK;
+    vx_lock(&device->map_lock);
+    if (*used + bytes > RING_BYTES) {
+        VX_TRY(vx_device_finish(device, error));
+        *used = 0;
+    }
+    char *place = rings[device->index].memory + *used;
+    *used += vx_round_up(bytes, RING_UNIT);
+    items->convert(items->context, 0, items->count, place);
+    status = VX_CL(device, error, EnqueueWriteBuffer, device->queue, buffer->memory, false, offset, bytes,
+                   place, 0, NULL, NULL);
+done:
+    vx_unlock(&device->map_lock);
+    return status;
+}
+
 static vx_status transfer_items(const vx_buffer *buffer, size_t offset, const vx_converter *items,
                                 bool to_device, vx_error *error)
 {
@@ -134,6 +163,8 @@ static vx_status transfer_items(const vx_buffer *buffer, size_t offset, const vx
     if (bytes == 0)
         return VX_OK;
     VX_CHECK(vx_device_open(buffer->device, error));
+    if (to_device && bytes <= SMALL_WRITE)
+        return write_small(buffer, offset, items, error);
     transfer job = {.buffer = buffer, .offset = offset, .items = items, .to_device = to_device, .threads = 1};
     if (bytes >= 2 * BYTES_PER_THREAD) {
         const size_t cores = vx_core_count();
@@ -169,7 +200,7 @@ static void copy_out(void *host, size_t first, size_t count, void *items)
     memcpy((char *)host + first, items, count);
 }
 
-/* The driver's own copy is best for small or pinned memory. */
+/* The driver's own copy is best for little or pinned memory. */
 static bool needs_threads(vx_device *device, const void *host, size_t bytes)
 {
     return bytes >= 2 * BYTES_PER_THREAD && !vx_host_is_pinned(device, host, bytes);
@@ -182,7 +213,7 @@ vx_status vx_buffer_write(const vx_buffer *buffer, size_t offset, const void *fr
         return VX_OK;
     vx_device *device = buffer->device;
     VX_CHECK(vx_device_open(device, error));
-    if (needs_threads(device, from, bytes))
+    if (bytes <= SMALL_WRITE || needs_threads(device, from, bytes))
         return vx_buffer_write_items(buffer, offset, &(vx_converter){copy_in, (void *)from, bytes, 1}, error);
     return VX_CL(device, error, EnqueueWriteBuffer, device->queue, buffer->memory, true, offset, bytes, from,
                  0, NULL, NULL);
