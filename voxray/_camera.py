@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, TypeAlias
 
@@ -16,7 +17,7 @@ Vector: TypeAlias = tuple[float, float, float]
 
 MAX_IMAGE_SIDE = 2**16
 MAX_PIXELS = 2**30
-_DEFAULT_FOV = 30.0
+_DEFAULT_FOV, _DEFAULT_AZIMUTH, _DEFAULT_ELEVATION = 30.0, 30, 20
 
 # The direction from the scene to the eye, and up.
 NAMED_VIEWS: dict[str, tuple[Vector, Vector]] = {
@@ -31,6 +32,8 @@ NAMED_VIEWS: dict[str, tuple[Vector, Vector]] = {
 
 def check_size(size: object) -> tuple[int, int]:
     """`(width, height)`."""
+    if type(size) is int and 0 < size <= 2**15:
+        return size, size
     sides = tuple(size) if isinstance(size, tuple | list) or getattr(size, "ndim", 0) == 1 else (size, size)  # type: ignore[arg-type]
     if len(sides) != 2:
         raise ValueError(f"size must be (width, height) or one number, got {_checks.describe(size)}")
@@ -75,10 +78,16 @@ def vectors(name: str, value: ArrayLike) -> NDArray[Any]:
     return float_rows(name, array)
 
 
-def _corners_of(scene: Any) -> NDArray[np.float64]:
-    from ._render.scene import corners_of
+@functools.cache
+def _scenes() -> Any:
+    """That module imports this one."""
+    from ._render import scene
 
-    return corners_of(scene)
+    return scene
+
+
+def _corners_of(scene: Any) -> NDArray[np.float64]:
+    return _scenes().corners_of(scene)  # type: ignore[no-any-return]
 
 
 class Camera:
@@ -119,8 +128,8 @@ class Camera:
     def orbit(
         cls,
         scene: Any,
-        azimuth: float = 30,
-        elevation: float = 20,
+        azimuth: float = _DEFAULT_AZIMUTH,
+        elevation: float = _DEFAULT_ELEVATION,
         *,
         zoom: float = 1,
         orthographic: bool = False,
@@ -131,7 +140,12 @@ class Camera:
             math.radians(_checks.number("elevation", elevation)),
         )
         zoom = _checks.number("zoom", zoom, low=1e-6, high=1e6)
-        corners = _corners_of(scene)
+        return cls._around(_corners_of(scene), turn, tilt, zoom, _checks.flag("orthographic", orthographic))
+
+    @classmethod
+    def _around(
+        cls, corners: NDArray[np.float64], turn: float, tilt: float, zoom: float, orthographic: bool
+    ) -> Camera:
         middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
         offsets = (corners - middle).tolist()
         # Fits the upright cylinder around the scene, with a small margin.
@@ -154,7 +168,7 @@ class Camera:
             middle.tolist(),
             up,
             fov=_DEFAULT_FOV if zoom == 1 else 2 * math.degrees(math.atan(slope / zoom)),
-            height=height if _checks.flag("orthographic", orthographic) else None,
+            height=height if orthographic else None,
         )
 
     @classmethod
@@ -320,14 +334,21 @@ class Camera:
 CameraLike: TypeAlias = Camera | str | None
 
 
+@functools.lru_cache(maxsize=32)
+def _framing(corners: bytes, name: str | None, size: tuple[int, int]) -> Camera:
+    """Making a camera takes longer than drawing a small picture."""
+    points = np.frombuffer(corners).reshape(-1, 3)
+    if name is not None:
+        return Camera._facing(points, *NAMED_VIEWS[name], size)
+    turn, tilt = math.radians(_DEFAULT_AZIMUTH), math.radians(_DEFAULT_ELEVATION)
+    return Camera._around(points, turn, tilt, min(1, size[0] / size[1]), False)
+
+
 def resolve(camera: CameraLike, scene: Any, size: tuple[int, int]) -> Camera:
     """What `camera=` means for a scene."""
     if isinstance(camera, Camera):
         return camera
-    if camera is None:
-        return Camera.orbit(scene, zoom=min(1, size[0] / size[1]))
-    if not isinstance(camera, str):
+    if camera is not None and not isinstance(camera, str):
         raise TypeError(f"camera must be a Camera or the name of a view, got {_checks.describe(camera)}")
-    return Camera._facing(
-        _corners_of(scene), *NAMED_VIEWS[_checks.choice("camera", camera, NAMED_VIEWS)], size
-    )
+    name = None if camera is None else _checks.choice("camera", camera, NAMED_VIEWS)
+    return _framing(_corners_of(scene).tobytes(), name, size)

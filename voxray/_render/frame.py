@@ -64,12 +64,6 @@ def aim(scene: Scene, camera: CameraLike, size: Size | None) -> tuple[Camera, tu
     if size is None:
         size = (camera.size if isinstance(camera, Camera) else None) or DEFAULT_SIZE
     size = _camera.check_size(size)
-    if isinstance(camera, Camera):
-        return camera, size
-    if len(scene.entries) == 1 and not scene.surfaces and isinstance(camera, str | None):
-        return scene.entries[0].volume._contents.remember(
-            (camera, size), lambda: _camera.resolve(camera, scene, size)
-        ), size
     return _camera.resolve(camera, scene, size), size
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,10 +46,13 @@ def project(
     contents = scene.entries[0].volume._contents
 
     def widen(raw: NDArray[np.float32]) -> NDArray[np.float64]:
-        stored, length = raw.astype(np.float64).transpose(2, 0, 1)
-        return np.asarray(
-            stored * contents.coding.scale + contents.coding.offset * (length if mode == "sum" else 1)
-        )
+        code = contents.coding
+        values = np.multiply(raw[..., 0], code.scale, dtype=np.float64)
+        if code.offset:
+            values += (
+                np.multiply(raw[..., 1], code.offset, dtype=np.float64) if mode == "sum" else code.offset
+            )
+        return np.asarray(values)
 
     is_wide = contents.dtype.itemsize > 4
     output, convert = (Output.RAW_PROJECTION, widen) if is_wide else (Output.PROJECTION, np.asarray)
@@ -152,16 +156,15 @@ def pick(
     if not (-0.5 <= column <= size[0] - 0.5 and -0.5 <= row <= size[1] - 0.5):
         raise ValueError(f"pixel must be (column, row) within size {size}, got {(column, row)}")
     view = camera._view(size).copy()
-    for first in (0, 3):
-        view[first] += column * view[first + 1] + row * view[first + 2]
+    view[0:4:3] += column * view[1:5:3] + row * view[2:6:3]
     description = _describe_depth(
         layers, mode, isovalue, opacity, interpolation=interpolation, step=step, clip=clip
     )
     hit = frame.draw(description, view, (1, 1), mode, Output.HITS, opacity=opacity)[0, 0]
-    if not np.isfinite(hit[0]):
+    if not math.isfinite(hit[0]):
         return None
 
-    direction = view[3] / np.linalg.norm(view[3])
+    direction = view[3] / math.hypot(*view[3].tolist())
     point = view[0] + float(hit[0]) * direction
     layer, face, instance = hit.view(np.int32)[1:].tolist()
     if layer >= len(layers.entries):
@@ -171,11 +174,13 @@ def pick(
     entry = layers.entries[layer]
     volume = entry.volume
     # A hit on a voxel's face belongs to the voxel behind it.
-    position = np.linalg.solve(volume.affine, (*(point + 1e-3 * volume._voxel_length * direction), 1))[:3]
-    index = np.floor(position + 0.5).clip(0, np.subtract(volume.shape, 1)).astype(np.int32)
+    position = (volume._to_index @ (*(point + 1e-3 * volume._voxel_length * direction).tolist(), 1)).tolist()
     if isinstance(entry.item, Labels) and entry.item.smooth and interpolation != "nearest":
-        index = entry.item._voxel_shown(position)
-    value = volume._contents.boxes(index[None], (1, 1, 1)).ravel()
-    if isinstance(entry.item, Labels):
-        value = entry.item._labels_of(value)
-    return Pick(entry.item, point, float(hit[0]), tuple(index.tolist()), value.item())
+        index, value = entry.item._voxel_shown(position)
+    else:
+        index = [
+            min(max(math.floor(at + 0.5), 0), n - 1) for at, n in zip(position, volume.shape, strict=True)
+        ]
+        held = volume._contents.boxes(np.array([index], np.int32), (1, 1, 1)).ravel()
+        value = (entry.item._labels_of(held) if isinstance(entry.item, Labels) else held).item()
+    return Pick(entry.item, point, float(hit[0]), tuple(index), value)

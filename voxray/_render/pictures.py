@@ -112,7 +112,8 @@ def render(
 def _slice_camera(scene: Scene, plane: Any, position: float | None, size: tuple[int, int]) -> Camera:
     """An orthographic camera whose rays start on the plane."""
     if isinstance(plane, str):
-        normal, up = NAMED_VIEWS[_SLICE_VIEWS[_checks.choice("plane", plane, _SLICE_VIEWS)]]
+        view = _SLICE_VIEWS[_checks.choice("plane", plane, _SLICE_VIEWS)]
+        normal, facing = NAMED_VIEWS[view][0], _camera.resolve(view, scene, size)
         point = None if position is None else np.abs(normal) * _checks.number("position", position)
     else:
         if position is not None:
@@ -120,14 +121,16 @@ def _slice_camera(scene: Scene, plane: Any, position: float | None, size: tuple[
                 "position goes with a named plane; a (point, normal) plane already has its place"
             )
         point, direction = _checks.finite_array("plane", plane, (2, 3))
-        normal, up = _camera.unit_vector("the normal of plane", direction), (0, 0, 1)
-    facing = Camera._facing(corners_of(scene), normal, up, size)
+        normal = _camera.unit_vector("the normal of plane", direction)
+        facing = Camera._facing(corners_of(scene), normal, (0, 0, 1), size)
     eye = (
         facing.target
         if point is None
         else facing.target + np.dot(point - facing.target, normal) * np.array(normal)
     )
-    return Camera(eye, eye - (facing.eye - facing.target), facing.up, height=facing.height)
+    return Camera(
+        eye.tolist(), (eye - (facing.eye - facing.target)).tolist(), facing._up, height=facing.height
+    )
 
 
 def slice(

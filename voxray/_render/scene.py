@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from collections.abc import Sequence
@@ -172,13 +173,19 @@ def settled(entry: Entry, mode: str) -> TransferFunction:
     return (entry.tf or _default_tf(entry, flat))._settled(entry.volume, flat)
 
 
+@functools.lru_cache(maxsize=8)
+def _points_of(tf: TransferFunction, flat: bool) -> NDArray[np.float64]:
+    """Once settled, it is the same for every volume."""
+    return tf._points(None, flat)
+
+
 def _compile(
     entry: Entry, mode: str, isovalue: float | None, is_bottom: bool
 ) -> tuple[_core.Handle, TransferFunction]:
     volume, flat, tf = entry.volume, mode not in ("composite", "iso"), settled(entry, mode)
     if mode == "iso" and isovalue is None:
         isovalue = look_of(volume).threshold
-    points = tf._points(volume, flat)
+    points = _points_of(tf, flat).copy()
     if mode == "slice" and is_bottom and np.ptp(points[:, 2:], axis=0).any():
         points[:, 1] = 1  # Its colours already tell the values apart.
     gradient = None if tf._gradient is None or mode != "composite" else np.array(tf._gradient)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -166,21 +167,30 @@ class Labels:
         low, high = int(self._labels.min()), int(self._labels.max())
         return np.min_scalar_type(min(low, -high - 1) if low < 0 else high)
 
-    def _voxel_shown(self, position: NDArray[np.float64]) -> NDArray[np.int32]:
-        """Of the eight voxels around an index position, the nearest that holds the label drawn there."""
-        corners = np.floor(position) + np.indices((2, 2, 2)).reshape(3, 8).T
-        weights = (1 - np.abs(corners - position)).prod(axis=1)
-        voxels = corners.clip(0, np.subtract(self.shape, 1)).astype(np.int32)
-        labels = self._labels_of(self._volume._contents.boxes(voxels, (1, 1, 1)).ravel())
-        shows = np.array(
+    def _voxel_shown(self, position: list[float]) -> tuple[list[int], int]:
+        """Of the eight voxels around an index position, the nearest that holds the label drawn there; and
+        that label.
+        """
+        sides = [
             [
-                label != 0 and self._opacities.get(label, self._common_opacity) != 0
-                for label in labels.tolist()
+                (min(max(at, 0), length - 1), 1 - abs(at - place))
+                for at in (math.floor(place), math.floor(place) + 1)
             ]
-        )
-        shares = (labels[:, None] == labels) @ weights * shows
-        voxel: NDArray[np.int32] = voxels[np.lexsort((weights, shares))[-1]]
-        return voxel
+            for place, length in zip(position, self.shape, strict=True)
+        ]
+        voxels, weights = [], []
+        for (i, u), (j, v), (k, w) in itertools.product(*sides):
+            voxels.append([i, j, k])
+            weights.append(u * v * w)
+        labels = self._labels_of(
+            self._volume._contents.boxes(np.array(voxels, np.int32), (1, 1, 1)).ravel()
+        ).tolist()
+        shares = dict.fromkeys(labels, 0.0)
+        for label, weight in zip(labels, weights, strict=True):
+            if label != 0 and self._opacities.get(label, self._common_opacity) != 0:
+                shares[label] += weight
+        best = max(range(8), key=lambda n: (shares[labels[n]], weights[n], n))
+        return voxels[best], labels[best]
 
     def _labels_of(self, values: NDArray[Any]) -> NDArray[Any]:
         """From the inner volume's values."""

@@ -96,18 +96,20 @@ class Source:
             self.order
         )
 
-    @property
-    def slab_depth(self) -> int:
-        """Slices of the slowest axis to read at once: whole chunks, and little memory."""
+    def _slices_within(self, limit: int) -> int:
+        """Of the slowest axis: whole chunks, and at most `limit` bytes where one layer of them allows."""
         depth, height, width = self.in_device_order(self.shape)
         chunk = self.chunks[self.order[0]] if self.chunks else 1
-        limit = _SLAB_BYTES * (16 if self.is_array else 1)  # An array's slab is a view.
         return min(chunk * max(1, limit // (chunk * height * width * self.dtype.itemsize)), depth)
+
+    @property
+    def slab_depth(self) -> int:
+        """Slices to read at once. An array's slab is a view, and takes no memory."""
+        return self._slices_within(_SLAB_BYTES * (16 if self.is_array else 1))
 
     def slabs(self) -> Iterator[NDArray[Any]]:
         """All the voxels, a bounded number at a time."""
-        shape = self.in_device_order(self.shape)
-        step = self.slab_depth if not self.is_array else max(1, self.slab_depth // 16)
+        shape, step = self.in_device_order(self.shape), self._slices_within(_SLAB_BYTES)
         for z in range(0, shape[0], step):
             yield self.read((z, 0, 0), (min(step, shape[0] - z), *shape[1:]))
 

@@ -26,16 +26,23 @@ _REMEMBERED = 16
 _SLAB_VOXELS = 2**24
 
 
+def _determinant(rows: list[list[float]]) -> float:
+    """Of the first three rows and columns. Plain Python is quicker at this size than NumPy."""
+    (a, b, c, *_), (d, e, f, *_), (g, h, i, *_), *_ = rows
+    return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+
+
 def place(spacing: ArrayLike | None, affine: ArrayLike | None) -> NDArray[np.float64]:
     """The read-only affine that `spacing=` or `affine=` means."""
     if affine is not None and spacing is not None:
         raise ValueError("give spacing or affine, not both: an affine already holds the spacing")
     if affine is not None:
         matrix = _checks.finite_array("affine", affine, (4, 4))
-        if np.abs(matrix[3] - (0, 0, 0, 1)).max() > 1e-9:
-            raise ValueError(f"affine must have (0, 0, 0, 1) as its last row, got {matrix[3].tolist()}")
-        lengths = np.abs(matrix[:3, :3]).max(axis=0)
-        if not lengths.all() or abs(np.linalg.det(matrix[:3, :3] / lengths)) < 1e-9:
+        *rows, last = matrix.tolist()
+        if max(map(abs, (*last[:3], last[3] - 1))) > 1e-9:
+            raise ValueError(f"affine must have (0, 0, 0, 1) as its last row, got {last}")
+        axes = [[part / (max(map(abs, axis)) or 1) for part in axis] for axis in zip(*rows, strict=True)]
+        if abs(_determinant(axes)) < 1e-9:
             raise ValueError(f"affine must be invertible, got {matrix[:3, :3].tolist()}")
         return matrix
     if spacing is None:
@@ -49,10 +56,14 @@ def place(spacing: ArrayLike | None, affine: ArrayLike | None) -> NDArray[np.flo
     return matrix
 
 
+@functools.lru_cache(maxsize=16)
+def _index_corners(shape: Triple) -> NDArray[np.float64]:
+    return np.array(list(itertools.product(*((-0.5, length - 0.5) for length in shape))))
+
+
 def box_corners(shape: Triple, affine: NDArray[np.float64]) -> NDArray[np.float64]:
     """The eight world corners of a grid of voxels."""
-    indices = np.array(list(itertools.product(*((-0.5, length - 0.5) for length in shape))))
-    return np.asarray(indices @ affine[:3, :3].T + affine[:3, 3], np.float64)
+    return np.asarray(_index_corners(shape) @ affine[:3, :3].T + affine[:3, 3], np.float64)
 
 
 def choose_coding(source: Source, rescale: tuple[float, float]) -> coding.Coding:
@@ -329,10 +340,13 @@ class Volume:
         return box_corners(self.shape, self._affine)
 
     @functools.cached_property
+    def _to_index(self) -> NDArray[np.float64]:
+        return np.asarray(np.linalg.inv(self._affine)[:3], np.float64)
+
+    @functools.cached_property
     def _voxel_length(self) -> float:
         """The cube root of a voxel's volume."""
-        (a, b, c, _), (d, e, f, _), (g, h, i, _), _ = self._affine.tolist()
-        return math.cbrt(abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)))
+        return math.cbrt(abs(_determinant(self._affine.tolist())))
 
     @functools.cached_property
     def _unit(self) -> float:
@@ -369,8 +383,9 @@ class Volume:
     def _sample(self) -> NDArray[np.float64]:
         """A bounded number of small boxes of values, the same whether the volume is resident or streamed."""
         # Taken along the world's z, y and x, so that the order of a file's axes does not change the defaults.
-        leanings = np.abs(self._affine[2::-1, :3] / self.spacing).T
-        order = sorted(range(3), key=lambda axis: (leanings[axis].argmax(), leanings[axis].max()))
+        axes = self._affine[2::-1, :3].T.tolist()
+        leanings = [[abs(part) / math.hypot(*axis) for part in axis] for axis in axes]
+        order = sorted(range(3), key=lambda i: (leanings[i].index(max(leanings[i])), max(leanings[i])))
         corners, box = sample_boxes(tuple(self.shape[axis] for axis in order))
         places = [order.index(axis) for axis in range(3)]
         boxes = self._contents.boxes(corners[:, places], tuple(box[i] for i in places))
