@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import voxray as vr
-from voxray import _copies
+from voxray import _copies, _core
 
 SHAPE = (67, 131, 150)
 
@@ -83,3 +83,12 @@ def test_many_rays_go_through_their_pixels(height):
     directions[-1, -1] = 0
     with pytest.raises(ValueError, match=r"directions.*\(402, 500\)"):
         vr.RayState(origins, directions)
+
+
+@pytest.mark.parametrize("count", [0, 1, 300, 9000])
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
+def test_the_sample_is_sorted(count, dtype):
+    values = np.random.default_rng(0).normal(0, 1000, count).astype(dtype).astype(float)
+    odd = [np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324, -1.7e308]
+    for array in (values, np.append(values, odd)):
+        assert np.array_equal(_core.sort_finite(array), np.sort(array[np.isfinite(array)]))

@@ -1,6 +1,8 @@
 /* Volumes, and transfer functions compiled for them. */
 #include "python/volume_parts.h"
 
+#include "base/sort.h"
+
 #include <string.h>
 
 static void destroy_volume(void *volume)
@@ -185,7 +187,22 @@ static PyObject *create_transfer(PyObject *module, PyObject *args)
     return vx_py_handle_new(module, &vx_py_transfer_kind, transfer);
 }
 
+static PyObject *sort_finite(PyObject *module, PyObject *array)
+{
+    npy_intp count = VX_PY_ANY;
+    const double *values = vx_py_input(array, "values", NPY_FLOAT64, 1, &count);
+    PyObject *room = values ? PyArray_SimpleNew(1, &count, NPY_FLOAT64) : NULL, *sorted = NULL;
+    size_t finite = 0;
+    vx_py_call call;
+    if (room &&
+        VX_PY_RUN(&call, vx_sort_finite(values, (size_t)count, vx_py_data(room), &finite, &call.error)))
+        sorted = PySequence_GetSlice(room, 0, (Py_ssize_t)finite);
+    Py_XDECREF(room);
+    return sorted;
+}
+
 PyMethodDef vx_py_volume_methods[] = {
+    {"sort_finite", sort_finite, METH_O, "Give the finite values, sorted."},
     {"create_volume", create_volume, METH_VARARGS, "Make a volume, and fill it unless it is streamed."},
     {"volume_range", volume_range, METH_VARARGS, "Give the lowest and highest stored value."},
     {"read_volume", read_volume, METH_VARARGS, "Copy boxes of stored voxels, given their (x, y, z) corners."},

@@ -155,7 +155,9 @@ vx_status vx_volume_fill(vx_volume *volume, unsigned members, const vx_source *s
 
 static vx_range row_range(const vx_kernel *kernel, size_t rows)
 {
-    return vx_linear_range(kernel, rows * (kernel->device->info.lanes == 1 ? VX_ROW_SHARERS : 1));
+    const bool is_gpu = kernel->device->info.lanes == 1;
+    return (vx_range){{rows * (is_gpu ? VX_ROW_SHARERS : 1)},
+                      {VX_MIN(is_gpu ? 128 : 32, kernel->max_group_size)}};
 }
 
 vx_status vx_volume_adopt(vx_volume *volume, const vx_buffer *floats, vx_error *error)

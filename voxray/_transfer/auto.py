@@ -6,12 +6,14 @@ objects on a background, or a field that fills its box.
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .function import Curve, Span, TransferFunction
 
 if TYPE_CHECKING:
@@ -58,8 +60,12 @@ def _quantile(ordered: Values, share: float) -> float:
     return float(ordered[round(share * (len(ordered) - 1))])
 
 
+def _median(ordered: Values) -> float:
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
 def _share(ordered: Values, low: float, high: float) -> float:
-    return float(np.searchsorted(ordered, high, "right") - np.searchsorted(ordered, low)) / len(ordered)
+    return float(ordered.searchsorted(high, "right") - ordered.searchsorted(low)) / len(ordered)
 
 
 def _alpha(depth: float) -> float:
@@ -68,19 +74,36 @@ def _alpha(depth: float) -> float:
 
 def _otsu(ordered: Values, low: float, high: float) -> float:
     """The threshold that leaves the two classes' means furthest apart."""
-    borders = np.linspace(low, high, 257)[1:-1]
-    sums = np.cumsum((ordered.clip(low, high) - low) / (high - low))
-    below = np.searchsorted(ordered, borders).clip(1, len(ordered) - 1)
+    borders = np.arange(1, 256) * ((high - low) / 256) + low
+    sums = ordered.clip(low, high)
+    sums -= low
+    sums /= high - low
+    sums.cumsum(out=sums)
+    below = np.minimum(np.maximum(ordered.searchsorted(borders), 1), len(ordered) - 1)
     above = len(ordered) - below
     score = below * above * (sums[below - 1] / below - (sums[-1] - sums[below - 1]) / above) ** 2
-    return float(np.median(borders[score >= score.max() * (1 - 1e-9)]))
+    return _median(borders[score >= score.max() * (1 - 1e-9)])
+
+
+@functools.lru_cache(maxsize=4)
+def _bend_places(shape: tuple[int, ...]) -> NDArray[np.int32]:
+    """Three rows of flat indices: every seventh run of three voxels along each axis."""
+    places = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
+    runs = [
+        [
+            places[(*[slice(None)] * axis, slice(i, max(shape[axis] - 2 + i, 0)))].ravel()[::7]
+            for i in range(3)
+        ]
+        for axis in (1, 2, 3)
+    ]
+    return np.hstack(runs)
 
 
 def _noise(boxes: Values) -> float:
     """The standard deviation of noise, from second differences, which smooth structure barely reaches."""
-    bends = [np.abs(np.diff(boxes, 2, axis=axis)).ravel()[::7] for axis in (1, 2, 3) if boxes.shape[axis] > 2]
-    sizes = np.concatenate([[0.0], *bends])
-    return float(np.median(sizes[np.isfinite(sizes)])) / (0.6745 * math.sqrt(6))
+    before, middle, after = boxes.take(_bend_places(boxes.shape))
+    sizes = np.concatenate([[0.0], np.abs((after - middle) - (middle - before))])
+    return _median(_core.sort_finite(sizes)) / (0.6745 * math.sqrt(6))
 
 
 def _is_ct(ordered: Values) -> bool:
@@ -116,7 +139,7 @@ def _objects(
     ordered: Values, background: float, threshold: float, noise: float, size: float
 ) -> TransferFunction:
     """Solid where the objects stand clear of the noise; softer where they do not, so that it averages out."""
-    bright = ordered[ordered > threshold]
+    bright = ordered[ordered.searchsorted(threshold, "right") :]
     typical, top = _quantile(bright, 0.5), _quantile(bright, 0.98)
     if noise == 0:
         typical = min(typical, background + 3 * (threshold - background))
@@ -163,13 +186,12 @@ def _densest(ordered: Values) -> tuple[float, float]:
 def _window(ordered: Values, volume: Volume) -> Span:
     """Leaves out values that lie far beyond the rest, unless the rest is all one value."""
     low, high = _quantile(ordered, 0.001), _quantile(ordered, 0.999)
-    others = ordered[ordered != low]
-    if low == high and len(others):
+    if low == high and len(others := ordered[ordered != low]):
         return min(low, _quantile(others, 0.02)), max(high, _quantile(others, 0.9))
     if low == high:
         return volume.value_range
     reach = high - low
-    inside = ordered[(ordered >= low - reach) & (ordered <= high + reach)]
+    inside = ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
     return float(inside[0]), float(inside[-1])
 
 
@@ -193,8 +215,10 @@ def _clear_beyond(tf: TransferFunction, edge: float) -> TransferFunction:
 
 def _choose(volume: Volume) -> Look:
     boxes = volume._sample()
-    boxes = np.where(np.isfinite(boxes), boxes.clip(-1e300, 1e300), np.nan)
-    ordered = np.sort(boxes[~np.isnan(boxes)])
+    ordered = _core.sort_finite(boxes.ravel())
+    if len(ordered) < boxes.size or max(-ordered[0], ordered[-1]) > 1e300:
+        boxes = np.where(np.isfinite(boxes), boxes.clip(-1e300, 1e300), np.nan)
+        ordered = ordered.clip(-1e300, 1e300)
     if (fill := _fill_value(ordered)) is not None:
         boxes[boxes == fill], ordered = np.nan, ordered[ordered != fill]
     if not len(ordered):
@@ -243,7 +267,9 @@ def _design(
     sign = 1 if high - background >= 0.25 * (background - low) else -1
     if sign < 0:
         ordered, background, low, high = -ordered[::-1], -background, -high, -low
-    threshold = max(_otsu(ordered[ordered >= background], background, high), background + 2.5 * noise)
+    threshold = max(
+        _otsu(ordered[ordered.searchsorted(background) :], background, high), background + 2.5 * noise
+    )
     has_background = width < 0.04 * (high - low) or width < 0.7 * noise
     is_noise = high - background < 6 * noise and _is_scattered(sign * boxes > threshold)
     if not has_background or is_noise or threshold >= min(high, ordered[-1]):

@@ -389,7 +389,7 @@ class Volume:
         corners, box = sample_boxes(tuple(self.shape[axis] for axis in order))
         places = [order.index(axis) for axis in range(3)]
         boxes = self._contents.boxes(corners[:, places], tuple(box[i] for i in places))
-        return boxes.transpose(0, *(1 + axis for axis in order)).astype(np.float64)
+        return boxes.transpose(0, *(1 + axis for axis in order)).astype(np.float64, order="C")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
