@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -86,19 +85,25 @@ def weakened(device):
         _core.swap_lanes(device._index, lanes)
 
 
-def share(team, count, costs, answer=lambda *batch: None, least=1):
-    """Runs a job whose items take `costs[member]` seconds, and gives each member's finished batches.
+def share(team, count, costs, answer=lambda *batch: None, least=1, joining=(), rounds=1, patience=60):
+    """Runs a job whose items are said to take `costs[member]` seconds. Gives each member's finished batches.
 
+    No real time passes, so one thread could finish before another starts. Each batch but the job's first
+    therefore waits until those in `joining` have begun as many, up to `rounds`.
     Speeds are remembered by the power of two of `count`, so each case uses its own.
     """
-    done = [[] for _ in team]
+    done, begun, progress = [[] for _ in team], [0] * len(team), threading.Condition()
 
     def run(member, first, size, may_build):
+        with progress:
+            begun[member] += 1
+            progress.notify_all()
+            wanted = min(begun[member], rounds) if first else 0
+            progress.wait_for(lambda: all(begun[other] >= wanted for other in joining), patience)
         verdict = answer(member, first, size, may_build)
         if verdict is None or (verdict == "build" and may_build):
-            time.sleep(size * costs[member])
             done[member].append(range(first, first + size))
-        return verdict
+        return verdict, round(1e6 * size * costs[member])
 
     _core.run_team(_devices.indices(team), count, least, run)
     assert sorted(item for batches in done for batch in batches for item in batch) == list(range(count))
@@ -107,58 +112,46 @@ def share(team, count, costs, answer=lambda *batch: None, least=1):
 
 
 def case_equal_members_all_work(trio):
-    assert all(share(trio, 100, [2e-3] * 3, least=3))
+    assert all(share(trio, 100, [2e-3] * 3, least=3, joining={0, 1, 2}))
 
 
 def case_a_member_that_proves_slow_is_left_out(trio):
-    for _ in range(4):
-        share(trio[:2], 20, [2e-2, 2e-4])
+    for _ in range(2):
+        assert all(share(trio[:2], 20, [2e-2, 2e-4], joining={0, 1}))
     assert share(trio[:2], 20, [2e-2, 2e-4]) == [[], [range(20)]]
-    assert any(share(trio[:2], 20, [1e-4, 1e-4])[0] for _ in range(500)), "it is never tried again"
+    retries = (share(trio[:2], 20, [1e-4, 1e-4], joining={0})[0] for _ in range(500))
+    assert any(retries), "it is never tried again"
 
 
 def case_a_weak_member_gets_nothing_of_short_jobs(trio):
     with weakened(trio[0]):
         for _ in range(3):
-            assert not share(trio[:2], 1000, [0, 0], least=20)[0]
+            assert not share(trio[:2], 1000, [1e-5, 1e-5], least=20, joining={0}, patience=0.01)[0]
 
 
 def case_a_weak_member_helps_with_a_long_job(trio):
     with weakened(trio[1]):
-        assert all(share(trio[:2], 400, [1e-3, 4e-3]))
+        assert all(share(trio[:2], 400, [1e-3, 4e-3], joining={1}))
 
 
-def case_a_weak_member_compiles_only_while_there_is_time(trio):
+@pytest.mark.parametrize(("count", "has_time"), [(2000, False), (5000, True)])
+def case_a_weak_member_compiles_only_while_there_is_time(trio, count, has_time):
     asked = []
 
     def cold(member, first, size, may_build):
         asked.extend([may_build] * member)
         return "build" if member else None
 
-    def slow_start(member, first, size, may_build):
-        time.sleep(0.5 * (first == 0))  # The rest then seems to need seconds.
-        return cold(member, first, size, may_build)
-
     with weakened(trio[1]):
-        assert not share(trio[:2], 2000, [1e-4, 0], cold)[1]
-        assert asked == [False]
-        share(trio[:2], 5000, [2e-5, 0], slow_start)
-        assert asked[1]
+        done = share(trio[:2], count, [1e-3, 0], cold, joining={1})
+    assert asked[0] == bool(done[1]) == has_time
 
 
 def case_a_weak_member_that_slows_the_job_rests(trio):
-    joined = []
-
-    def in_the_way(member, *batch):
-        if member and not joined[-1]:
-            joined[-1] = True
-            time.sleep(0.5)
-
     with weakened(trio[1]):
-        for _ in range(5):
-            joined.append(False)
-            share(trio[:2], 10_000, [1e-5, 1e-5], in_the_way)
-    assert joined == [True, False, True, False, False]
+        for joins in (True, False, True, False, False):
+            done = share(trio[:2], 10_000, [1e-5, 1e-2], joining={1}, patience=60 if joins else 0.01)
+            assert bool(done[1]) == joins
 
 
 @pytest.mark.parametrize("failing", [{0}, {1}, {0, 1}, {1, 2}])
@@ -170,7 +163,7 @@ def case_others_finish_for_a_member_that_fails(trio, failing):
         return "fail" if member in failing and calls[member] > 1 else None
 
     with pytest.warns(RuntimeWarning, match="other devices did its work") as caught:
-        share(trio, 200, [1e-3] * 3, fail_second_batch)
+        share(trio, 200, [1e-3] * 3, fail_second_batch, joining={0, 1, 2}, rounds=2)
     for member, device in enumerate(trio):
         assert (f"{device.name} (#{device._index})" in str(caught[0].message)) == (member in failing)
 
@@ -184,7 +177,7 @@ def case_errors_reach_the_caller(trio):
     with pytest.raises(vr.DeviceError, match="member 0 was told to fail"):
         share(trio, 40, [0] * 3, lambda *batch: "fail")
     with warnings.catch_warnings(action="error"), pytest.raises(ZeroDivisionError):
-        share(trio, 40, [1e-2] * 3, lambda member, *batch: 1 / 0 if member == 1 else None)
+        share(trio, 40, [1e-2] * 3, lambda member, *batch: 1 / 0 if member == 1 else None, joining={1})
 
 
 @pytest.mark.parametrize("memory", [None, 60_000])

@@ -36,6 +36,7 @@ typedef struct {
 typedef struct {
     const vx_team *team;
     const vx_team_job *job;
+    vx_team_clock clock;
     size_t max_batch;
     vx_pace pace;
     unsigned lead; /* Works on the calling thread. */
@@ -178,11 +179,11 @@ static bool run_batch(schedule *plan, unsigned index, batch work)
     error->refuses_builds = !self->is_partner && seconds_left(plan) < BUILD_SECONDS;
     error->needed_build = false;
     vx_unlock(&plan->lock);
-    const double start = vx_seconds();
+    const double start = plan->clock(plan->job->context, index);
     vx_status status = vx_poll(error);
     if (status == VX_OK)
         status = plan->job->run(plan->job->context, index, work.first, work.count, error);
-    const double seconds = fmax(vx_seconds() - start, 1e-7);
+    const double seconds = fmax(plan->clock(plan->job->context, index) - start, 1e-7);
     vx_lock(&plan->lock);
 
     plan->compiled = plan->compiled || (error->needed_build && !error->refuses_builds);
@@ -318,35 +319,47 @@ static vx_status report_failures(schedule *plan, vx_error *error)
     return VX_OK;
 }
 
-static vx_status share_job(const vx_team *team, const vx_team_job *job, size_t max_batch, vx_error *error)
+static vx_status share_job(vx_team_clock clock, const vx_team *team, const vx_team_job *job, size_t max_batch,
+                           vx_error *error)
 {
     schedule plan = {.team = team,
                      .job = job,
+                     .clock = clock,
                      .max_batch = max_batch,
                      .pace = vx_pace_recall(team, job),
                      .left = job->count};
     vx_mutex_init(&plan.lock);
-    const double start = vx_seconds();
+    const double start = clock(job->context, VX_WHOLE_TEAM);
     while (plan.left > 0 && !plan.aborted && choose_roles(&plan, error)) {
         pull_batches(&(crew){&plan, {plan.lead}, 1}, 0);
         error->next_poll = plan.members[plan.lead].error.next_poll;
     }
     if (plan.left == 0 && !plan.compiled) /* Some drivers go on compiling at a kernel's first launches. */
-        learn(&plan, vx_seconds() - start);
+        learn(&plan, clock(job->context, VX_WHOLE_TEAM) - start);
     const vx_status status = report_failures(&plan, error);
     for (unsigned i = 0; i < team->count; i++)
         vx_error_clear(&plan.members[i].error);
     return status;
 }
 
-vx_status vx_team_run(const vx_team *team, const vx_team_job *job, vx_error *error)
+vx_status vx_team_run_by(vx_team_clock clock, const vx_team *team, const vx_team_job *job, vx_error *error)
 {
     const size_t max_batch = VX_MAX(job->max_batch / job->min_batch, 1) * job->min_batch;
     if (team->count > 1 && job->count > 0 && !vx_devices_forked()) /* A fork may have copied a held lock. */
-        return share_job(team, job, max_batch, error);
+        return share_job(clock, team, job, max_batch, error);
     for (size_t first = 0; first < job->count; first += max_batch) {
         VX_CHECK(vx_poll(error));
         VX_CHECK(job->run(job->context, 0, first, VX_MIN(max_batch, job->count - first), error));
     }
     return VX_OK;
+}
+
+static double wall_clock(void *context, unsigned index)
+{
+    return vx_seconds();
+}
+
+vx_status vx_team_run(const vx_team *team, const vx_team_job *job, vx_error *error)
+{
+    return vx_team_run_by(wall_clock, team, job, error);
 }

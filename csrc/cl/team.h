@@ -23,6 +23,12 @@ typedef struct {
  * whose device fails drops out with a note in error->warning, while any other is left. */
 vx_status vx_team_run(const vx_team *team, const vx_team_job *job, vx_error *error);
 
+/* The same by another clock than the wall's, so that tests need not wait. It gets the job's context, and
+ * tells a member's time in seconds, or the whole job's for VX_WHOLE_TEAM. */
+enum { VX_WHOLE_TEAM = VX_MAX_DEVICES };
+typedef double (*vx_team_clock)(void *context, unsigned member);
+vx_status vx_team_run_by(vx_team_clock clock, const vx_team *team, const vx_team_job *job, vx_error *error);
+
 /* The members whose hardware is of the same class as the best one's. The others seldom get any work. */
 vx_team vx_team_partners(const vx_team *team);
 
