@@ -23,6 +23,13 @@ def compile_c(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+def build_test_driver(folder):
+    library, sources = folder / "libfaults.so", [*TESTS.glob("faults/*.c"), ROOT / "csrc/cl/driver.c"]
+    built = compile_c("-shared", "-fPIC", "-pthread", *sources, "-o", library, "-ldl")
+    assert built.returncode == 0, built.stderr
+    return library
+
+
 def run_python(*arguments, timeout=900, cwd=None, **variables):
     """With this voxray and the tests' modules. Fails the test unless it ends well."""
     path = [Path(voxray.__file__).parents[1], TESTS, *filter(None, [os.environ.get("PYTHONPATH")])]

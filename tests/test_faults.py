@@ -10,11 +10,11 @@ pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the t
 
 @pytest.fixture(scope="module")
 def drill(tmp_path_factory, device):
-    folder, library = native.TESTS / "faults", tmp_path_factory.mktemp("faults") / "libfaults.so"
-    sources = [*folder.glob("*.c"), native.ROOT / "csrc/cl/driver.c"]
-    built = native.compile_c("-shared", "-fPIC", "-pthread", *sources, "-o", library, "-ldl")
-    assert built.returncode == 0, built.stderr
-    return lambda name: native.run_python(folder / "drills.py", library, device.platform, name).stdout.split()
+    library, drills = (
+        native.build_test_driver(tmp_path_factory.mktemp("faults")),
+        native.TESTS / "faults/drills.py",
+    )
+    return lambda name: native.run_python(drills, library, device.platform, name).stdout.split()
 
 
 @pytest.mark.parametrize(

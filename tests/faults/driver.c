@@ -10,6 +10,7 @@
 atomic_long faults_countdown, faults_live_objects, faults_device_bytes;
 long faults_device_limit;
 int faults_code;
+unsigned faults_cpu_lanes; /* Unless 0, the device claims to be a CPU with vectors of this many floats. */
 const char *faults_failed;
 
 static vx_drivers real;
@@ -108,6 +109,16 @@ static cl_int device_ids(cl_platform_id id, cl_ulong type, cl_uint room, cl_devi
     return forward_GetDeviceIDs(chosen->id, type, room, ids, count);
 }
 
+static cl_int device_info(cl_device_id id, cl_uint what, size_t bytes, void *value, size_t *written)
+{
+    const cl_int code = forward_GetDeviceInfo(id, what, bytes, value, written);
+    if (faults_cpu_lanes && what == CL_DEVICE_TYPE)
+        *(cl_ulong *)value = CL_DEVICE_TYPE_CPU;
+    if (faults_cpu_lanes && what == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)
+        *(cl_uint *)value = faults_cpu_lanes;
+    return code;
+}
+
 static cl_context create_context(const intptr_t *ours, cl_uint count, const cl_device_id *devices,
                                  vx_cl_context_callback callback, void *user, cl_int *code)
 {
@@ -180,6 +191,7 @@ static cl_int list_platforms(cl_uint room, cl_platform_id *ids, cl_uint *count)
 {
     const vx_cl slots = {.GetPlatformInfo = platform_info,
                          .GetDeviceIDs = device_ids,
+                         .GetDeviceInfo = device_info,
                          .CreateContext = create_context,
                          .EnqueueFillBuffer = fill,
                          .ReleaseMemObject = release_memory};
