@@ -92,6 +92,19 @@ static inline float bounded(float value, float zero_or_nan)
     return (value < -LARGEST_STORED ? -LARGEST_STORED : value) + zero_or_nan;
 }
 
+/* Past 2^53 a double has lost an integer's last digits, so the subtraction comes first. With its top bit
+ * flipped, a signed integer is ordered as an unsigned one. */
+static void narrow_long_integers(const vx_coding *coding, const char *restrict from, size_t count,
+                                 float *restrict to)
+{
+    const double multiply = coding->multiply;
+    const uint64_t flip = (uint64_t)(coding->kind == 'i') << 63;
+    const uint64_t base = flip ? (uint64_t)(int64_t)VX_CLAMP(coding->subtract, -0x1p63, 0x1p63 - 1024) ^ flip
+                               : (uint64_t)VX_CLAMP(coding->subtract, 0, 0x1p64 - 2048);
+    CONVERT(uint64_t, raw ^= flip;
+            to[i] = (float)((raw < base ? -(double)(base - raw) : (double)(raw - base)) * multiply));
+}
+
 static void narrow_to_floats(const vx_coding *coding, const char *restrict from, size_t count,
                              float *restrict to)
 {
@@ -102,6 +115,8 @@ static void narrow_to_floats(const vx_coding *coding, const char *restrict from,
         CONVERT(float, to[i] = bounded((float)((raw - subtract) * multiply), raw * 0));
     else if (coding->kind == 'f')
         CONVERT(double, to[i] = bounded((float)((raw - subtract) * multiply), (float)(raw * 0)));
+    else if (coding->bytes == 8 && fabs(subtract) >= 0x1p52)
+        narrow_long_integers(coding, from, count, to);
     else if (coding->kind == 'i' && coding->bytes == 4)
         CONVERT(int32_t, to[i] = (float)((raw - subtract) * multiply));
     else if (coding->kind == 'i')

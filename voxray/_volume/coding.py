@@ -42,11 +42,10 @@ class Coding(NamedTuple):
         values = np.empty(stored.shape, dtype)
         step = max(1, 2**20 * len(stored) // stored.size)
         for start in range(0, len(stored), step):
-            part = stored[start : start + step].astype(np.float64) * self.scale + self.offset
-            if dtype.kind != "f":
-                limits = np.iinfo(dtype)
-                part = np.rint(part).clip(limits.min, np.nextafter(limits.max + 1.0, 0))
-            values[start : start + step] = part
+            part = stored[start : start + step].astype(np.float64) * self.scale
+            values[start : start + step] = (
+                part + self.offset if dtype.kind == "f" else _add_exactly(int(self.offset), part, dtype)
+            )
         return values
 
     def raw(self, stored: NDArray[Any]) -> NDArray[Any]:
@@ -61,7 +60,15 @@ class Coding(NamedTuple):
         return np.asarray(zero - stored if self.negate else stored - zero).view(dtype)
 
 
-def _common_part(levels: NDArray[np.float64]) -> float:
+def _add_exactly(base: int, steps: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Integers, cut off at the ends of `dtype`. A float64 sum would lose the last digits past 2^53."""
+    limits, falls = np.iinfo(dtype), steps < 0
+    sizes = np.rint(np.abs(steps)).clip(max=np.nextafter(2.0**64, 0)).astype(np.uint64)
+    sizes = np.minimum(sizes, np.where(falls, np.uint64(base - limits.min), np.uint64(limits.max - base)))
+    return np.asarray(np.uint64(base % 2**64) + np.where(falls, -sizes, sizes)).astype(dtype)
+
+
+def _common_part(levels: NDArray[Any]) -> float:
     """What most of these sorted, distinct values share, if it would use up float32's digits; else 0."""
     signal = levels[levels != 0]
     if signal.size < 2:
@@ -97,16 +104,17 @@ def _narrowing(sample: NDArray[Any], unlike: Callable[[float], NDArray[Any]]) ->
     if not wider_than_float32 and _EASY_MAGNITUDES[0] < np.abs(values).max() < _EASY_MAGNITUDES[1]:
         return 0.0, 1.0
     # Each value counts once, so that a background or a fill value cannot outvote the data.
-    levels = np.unique(values[np.isfinite(values)]).astype(np.float64)
+    levels = np.unique(values[np.isfinite(values)])
     if levels.size < 64:
-        levels = np.unique(sample[np.isfinite(sample)]).astype(np.float64)
-    if levels.size < 2 and (is_float or abs(levels[0]) > _EXACT_INTEGERS):
-        levels = np.union1d(levels, unlike(float(levels[0]) if levels.size else 0.0))
+        levels = np.unique(sample[np.isfinite(sample)])
+    if levels.size < 2 and (is_float or abs(levels[0].item()) > _EXACT_INTEGERS):
+        levels = np.union1d(levels, unlike(levels[0] if levels.size else 0.0))
     subtract = _common_part(levels) if wider_than_float32 else 0.0
-    if not is_float and abs(subtract) <= _EXACT_INTEGERS:
-        subtract = 0.0
+    if not is_float:
+        highest = math.nextafter(np.iinfo(sample.dtype).max + 1, 0)  # Rounding may have passed it.
+        subtract = min(subtract, highest) if abs(subtract) > _EXACT_INTEGERS else 0.0
     with np.errstate(over="ignore"):
-        return subtract, _scaling(levels - subtract)
+        return subtract, _scaling(levels.astype(np.float64) - subtract)
 
 
 def choose(

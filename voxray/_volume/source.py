@@ -113,12 +113,12 @@ class Source:
         for z in range(0, shape[0], step):
             yield self.read((z, 0, 0), (min(step, shape[0] - z), *shape[1:]))
 
-    def unlike(self, value: float) -> NDArray[np.float64]:
+    def unlike(self, value: float) -> NDArray[Any]:
         """Some finite values other than this one. None where finding them would mean reading a file."""
-        found = [np.empty(0)]
+        found = [np.empty(0, self.dtype)]
         for slab in self.slabs() if self.is_in_memory else ():
             others = slab[(slab != value) & np.isfinite(slab)]
-            found.append(others[:: others.size // 1024 + 1].astype(np.float64))
+            found.append(others[:: others.size // 1024 + 1].copy())
         return np.concatenate(found)
 
     def boxes(self, corners: NDArray[np.int32], shape: Triple) -> NDArray[Any]:
