@@ -35,6 +35,8 @@ PAST_A_LIMIT = {
     "vr.render([volume] * 33)": "32",
     "vr.render(volume, tf, clip=[((0, 0, 0), (0, 0, 1))] * 13)": "12",
     "vr.Volume(vast(2**17 + 1, 1, 1))": "131072",
+    "vr.project(vr.Volume(tour.BYTES, spacing=(1, 1, 1e5)), 'sum')": "1048576",
+    "vr.render(vr.Volume(tour.BYTES, spacing=(1, 1, 1e6)), tf)": "16777216",
     "vr.TransferFunction(opacity=vast(2**16 + 1, 2))": "65536",
     "vr.RayState(vast(2**28 + 1, 3), (0, 0, 1))": "268435456",
     "vr.Mesh(tour.CORNERS, vast(2**28 + 1, 3, dtype=int))": "268435456",

@@ -29,6 +29,9 @@ Surface: TypeAlias = Mesh | Particles
 
 MAX_LAYERS = 32
 MAX_CLIP_PLANES = 12
+# A volume's diagonal over its voxels' shortest side. Distances along a ray are float32, which tells tenths
+# of a voxel apart at the first ratio, as numbers need, and hardly whole ones at the second.
+MAX_SLENDERNESS_FOR_NUMBERS, MAX_SLENDERNESS = 2**20, 2**24
 SHORTEST_STEP = 1e-3
 # The core's VX_MODE_* and interpolations, by position.
 MODES = ("composite", "max", "min", "mean", "sum", "iso", "slice")
@@ -264,6 +267,13 @@ class Scene:
     ) -> tuple[Any, ...]:
         entry = self.entries[index]
         contents = entry.volume._contents
+        limit = MAX_SLENDERNESS_FOR_NUMBERS if mode is None else MAX_SLENDERNESS
+        if entry.volume._slenderness > limit and mode != "slice":
+            raise ValueError(
+                f"rays would step over this volume's voxels: it may be {limit:,} times as long as they are "
+                f"thin, got {entry.volume._slenderness:.3g} times with spacing {entry.volume.spacing}; "
+                "stretch its thin axis with spacing= or affine="
+            )
         transfer = None
         if isinstance(entry.item, Labels):
             transfer = entry.item._transfer(mode not in ("composite", "iso"), index > 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -347,6 +348,12 @@ class Volume:
     def _voxel_length(self) -> float:
         """The cube root of a voxel's volume."""
         return math.cbrt(abs(_determinant(self._affine.tolist())))
+
+    @functools.cached_property
+    def _slenderness(self) -> float:
+        """The volume's diagonal over the shortest side of a voxel."""
+        sides = [math.hypot(*axis) for axis in self._affine[:3, :3].T.tolist()]
+        return math.hypot(*map(operator.mul, sides, self.shape)) / min(sides)
 
     @functools.cached_property
     def _unit(self) -> float:
