@@ -43,13 +43,32 @@ def test_a_field_over_ten_decades_shows_more_than_its_peak_beside_a_vacuum():
     assert vr.TransferFunction.auto(rounded).scale == "linear"
 
 
-@pytest.mark.parametrize("fill", [1e20, -1e30, np.finfo(np.float32).max])
-def test_a_huge_fill_value_is_not_taken_for_the_object(fill):
+@pytest.mark.parametrize("fill", [1e20, -1e30, np.finfo(np.float32).max, -9999, -999, -999.9, -32768, 99999])
+def test_a_fill_value_is_not_taken_for_the_object(fill):
     data = OBJECTS["mri"].astype(np.float32)
     data[:6] = fill
     alpha = alpha_of(data)
     assert alpha[RADIUS[24] < 7].min() > 0.5
     assert alpha[RADIUS[24] > 23].mean() < 0.15
+
+
+@pytest.mark.parametrize(
+    "values", [280 + OBJECTS["ten decades"] ** 0.1 / 1e4, 1 + OBJECTS["mask"], 7 + 0 * RADIUS]
+)
+def test_land_that_is_marked_minus_9999_is_clear(values):
+    data = values.astype(np.float32)
+    data[:, :, :15] = -9999
+    alpha = alpha_of(data)
+    assert alpha[:, :14].max() == 0
+    assert alpha[20:28, 20:28].min() > 0.3
+
+
+def test_values_that_only_look_like_a_fill_are_shown():
+    for data in (999 * OBJECTS["mask"], np.minimum(3 * OBJECTS["mri"], 999), -9999 * OBJECTS["mask"]):
+        assert alpha_of(data)[RADIUS[24] < 7].min() > 0.5
+    ct = OBJECTS["ct"].round().clip(-999)
+    assert alpha_of(ct).max() > 0.9
+    assert vr.TransferFunction.auto(ct).opacity == vr.TransferFunction.auto(ct - 1).opacity
 
 
 def test_plain_noise_is_no_black_frame():

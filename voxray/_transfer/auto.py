@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -36,6 +37,8 @@ _EMBERS: Curve = (
     (0.65, 1.0, 0.5, 0.2),
     (1.0, 1.0, 1.0, 0.7),
 )
+# -9999 and its kin, and the lowest 16- and 32-bit integers.
+_CUSTOMARY_FILL = re.compile(r"-?9{3,}(\.9+|\.25)?|-10{4,}|-3276[78]|-214748364[78]")
 # For a transfer function that was given no colour: in a volume, and in a projection.
 PLAIN_COLORS = {False: _TISSUE, True: _GREYS}
 
@@ -196,21 +199,37 @@ def _window(ordered: Values, volume: Volume) -> Span:
 
 
 def _fill_value(ordered: Values) -> float | None:
-    """A number such as 1e20 or -3.4e38 that stands for "no data" beside ordinary, varied values."""
+    """A number that by custom stands for "no data", where it lies well apart from all other values."""
     for fill in ordered[:: max(len(ordered) - 1, 1)].tolist():
-        if abs(fill) >= 1e19:
-            rest = ordered[ordered != fill]
-            if np.count_nonzero(np.diff(rest)) >= 64 and np.abs(rest[[0, -1]]).max() < 1e-9 * abs(fill):
-                return float(fill)
+        is_huge = abs(fill) >= 1e19
+        if not (is_huge or _CUSTOMARY_FILL.fullmatch(f"{fill:.0f}" if fill % 1 == 0 else f"{fill:.7g}")):
+            continue
+        rest = ordered[ordered != fill]
+        if not rest.any():
+            continue
+        is_varied = np.count_nonzero(np.diff(rest)) >= 64
+        gap, spread = np.abs(rest[[0, -1]] - fill).min(), rest[-1] - rest[0]
+        if is_huge:
+            is_apart = is_varied and np.abs(rest[[0, -1]]).max() < 1e-9 * abs(fill)
+        else:  # More is asked of a positive number, which may be a label or a saturated count.
+            is_apart = gap > spread / 4 if fill < 0 else is_varied and gap > 2 * spread
+        if is_apart:
+            return float(fill)
     return None
 
 
-def _clear_beyond(tf: TransferFunction, edge: float) -> TransferFunction:
-    """`edge` lies far outside the points of `tf`."""
-    points = tf.opacity
-    if edge > 0:
+def _clear_of(fill: float | None, tf: TransferFunction, ordered: Values) -> TransferFunction:
+    """Transparent from a little beyond the other values, since interpolation passes all that lie between."""
+    if fill is None or (fill < ordered[0] and tf.scale == "log"):
+        return tf
+    low, high = ordered[[0, -1]].tolist()
+    gap, points = max(low - fill, fill - high), tf.opacity
+    margin = min(max(high - low, gap / 1000), gap / 2, 1000 * max(-low, high))
+    if fill > high:
+        edge = max(high + margin, points[-1][0])
         return tf.replace(opacity=[*points, (edge, points[-1][1]), (edge, 0)])
-    return tf if tf.scale == "log" else tf.replace(opacity=[(edge, 0), (edge, points[0][1]), *points])
+    edge = min(low - margin, points[0][0])
+    return tf.replace(opacity=[(edge, 0), (edge, points[0][1]), *points])
 
 
 def _choose(volume: Volume) -> Look:
@@ -223,20 +242,22 @@ def _choose(volume: Volume) -> Look:
         boxes[boxes == fill], ordered = np.nan, ordered[ordered != fill]
     if not len(ordered):
         ordered = np.nan_to_num(volume.value_range)
-    low, high = np.nan_to_num(_window(ordered, volume)).tolist()
+    low, high = ordered[[0, -1]].tolist()
+    if fill is None or low < high:
+        low, high = np.nan_to_num(_window(ordered, volume)).tolist()
     size = max(math.hypot(*volume.shape), 8)
     if low == high:
         shown = TransferFunction(_TISSUE[1][1:], [(low, _alpha(4 / size) if low else 0)])
         window = (min(low, 0), max(low, 0) if low else 1)
-        return Look(shown, window, (low / 10, low) if low > 0 else (1, 10), low or 0.5)
+        return Look(
+            _clear_of(fill, shown, ordered), window, (low / 10, low) if low > 0 else (1, 10), low or 0.5
+        )
 
     positive = ordered[np.searchsorted(ordered, 0, "right") :]
     top = float(positive[-1]) if len(positive) else 10.0
     bottom = min(_quantile(positive, 0.02), top / 10) if len(positive) else 1.0
     tf, threshold, logarithmic = _design(boxes, ordered, low, high, volume, size)
-    if fill is not None:
-        tf = _clear_beyond(tf, math.copysign(1000 * np.abs(ordered[[0, -1]]).max(), fill))
-    return Look(tf, (low, high), (bottom, top), threshold, logarithmic)
+    return Look(_clear_of(fill, tf, ordered), (low, high), (bottom, top), threshold, logarithmic)
 
 
 def _spans_decades(positive: Values, has_zeros: bool) -> bool:
