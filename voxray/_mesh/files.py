@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from .._files import PathLike, as_path
 from .mesh import Mesh
 
+_FACE_COUNTS = {"ply": rb"^element\s+face\s+(\d+)", "off": rb"OFF\s+(?:#.*\s+)*\d+\s+(\d+)"}
+
 
 def _plain_obj(file: Path) -> io.StringIO:
     """Only the vertices and faces, evenly spaced. trimesh skips lines that are indented or have tabs, and
@@ -58,7 +60,7 @@ def load_mesh(path: PathLike, **options: Any) -> Mesh:
         raise ValueError(f"cannot read {file} as a mesh: {error}") from error
     if len(loaded.faces) == 0:
         raise ValueError(f"{file} holds no triangles, or is cut short")
-    promised = re.search(rb"^element\s+face\s+(\d+)", header, re.MULTILINE) if kind == "ply" else None
+    promised = re.search(_FACE_COUNTS[kind], header, re.MULTILINE) if kind in _FACE_COUNTS else None
     if promised and len(loaded.faces) < int(promised[1]):
         raise ValueError(f"{file} is cut short: it has {len(loaded.faces)} of {int(promised[1])} faces")
     if loaded.visual.kind == "vertex":
@@ -67,4 +69,7 @@ def load_mesh(path: PathLike, **options: Any) -> Mesh:
     if kind == "stl":  # It repeats each vertex for every face. Only equal ones are merged.
         vertices, numbers = _distinct_rows(vertices)
         faces = numbers[faces]
-    return Mesh(vertices, faces, **options)
+    try:
+        return Mesh(vertices, faces, **options)
+    except ValueError as error:
+        raise ValueError(f"cannot make a mesh of {file}: {error}") from error
