@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .stack import Refusal, ambiguous, choose, library
 
 PIXEL_TAGS = (0x7FE00010, 0x7FE00008, 0x7FE00009)  # Integers, floats and doubles.
+MARK_END = 132  # The bytes of a preamble and of "DICM".
 _SAME_DIRECTION = 2e-3
 
 
@@ -40,9 +41,9 @@ class Frame(NamedTuple):
 def looks_like_dicom(path: Path) -> bool:
     """By the mark after the preamble or, in old files that have neither, by the first tag."""
     with path.open("rb") as file:
-        start = file.read(132)
+        start = file.read(MARK_END)
     return start[128:] == b"DICM" or (
-        len(start) == 132 and start[:2] in (b"\2\0", b"\10\0") and start[3] == 0
+        len(start) == MARK_END and start[:2] in (b"\2\0", b"\10\0") and start[3] == 0
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -76,6 +77,18 @@ def _files_under(folder: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, paths)
 
 
+def _refuse_stubs(files: list[Path], scans: list[Path]) -> None:
+    """A failed copy can leave a slice too short to be told from other files, but for its name."""
+
+    def pattern(file: Path) -> tuple[Path, str]:
+        return file.parent, re.sub(r"\d+", "0", file.name)
+
+    patterns = set(map(pattern, scans))
+    for file in sorted(set(files) - set(scans)):
+        if pattern(file) in patterns and (size := file.stat().st_size) < dicom_frames.MARK_END:
+            raise Refusal(f"{file.name} is cut short: it has {size} bytes")
+
+
 def _of_folder(folder: Path) -> Format:
     if any((folder / marker).exists() for marker in ome_zarr.MARKERS):
         return _ZARR
@@ -90,6 +103,7 @@ def _of_folder(folder: Path) -> Format:
         file for file in files if file.suffix.lower() == ".img" and dicom_frames.looks_like_dicom(file)
     ]
     if scans:
+        _refuse_stubs(files, scans)
         return _DICOM._replace(read=lambda _, request: dicom.read(scans, request))
     if pictures := [file for file in files if file.parent == folder and file.suffix.lower() in suffixes]:
         return Format("slices", lambda _, request: slices.read(pictures, request), (), ("series",))

@@ -16,6 +16,9 @@ from .stack import Refusal, Request, Stack, library
 
 _HEADER_BYTES = 2**16
 _NOT_PLAIN = re.compile(rb"(?m)^\s*(BinaryData\s*=\s*[Ff0]|\w*ByteOrderMSB\s*=\s*[Tt1])")
+_GEOMETRY = re.compile(
+    rb"(?m)^[ \t]*(DimSize|ElementSpacing|ElementSize|Offset|Origin|Position|TransformMatrix)[ \t]*=(.*)"
+)
 
 
 class _View:
@@ -55,6 +58,22 @@ def read_with(kind: str, path: Path) -> Stack:
     return from_image(_reader(kind, path).Execute())
 
 
+def _check_header(header: bytes) -> None:
+    """SimpleITK passes over a field that it does not know, and takes 0 for a number that it cannot read."""
+    if re.match(rb"\xef\xbb\xbf(?!ObjectType|Comment)", header):
+        raise Refusal("it begins with a byte-order mark, which hides its first field; save it without one")
+    if re.search(rb"NDims\s*[=:](?!\s*[1-9]\s)", header):  # It would crash.
+        raise Refusal("NDims must be from 1 to 9")
+    if b"ElementSpacing" not in header and re.search(rb"(?mi)^\s*element[ _]?spacing\s*=", header):
+        raise Refusal("its spacing must be spelt ElementSpacing")
+    for name, value in _GEOMETRY.findall(header):
+        if re.search(rb"[^-+.\deE\s]", value):
+            raise Refusal(
+                f"{name.decode()} must be numbers parted by spaces, with a point as the decimal mark, "
+                f"got {os.fsdecode(value.strip()[:60])!r}"
+            )
+
+
 def read(path: Path, request: Request) -> Stack:
     reader = _reader("MetaImageIO", path)
     # SimpleITK keeps these fields to itself, and allocates before it finds that the voxels are missing.
@@ -64,6 +83,7 @@ def read(path: Path, request: Request) -> Stack:
     named = re.search(rb"(?m)^\s*ElementDataFile\s*=\s*([^\r\n]*?)[ \t]*\r?\n", text + b"\n")
     if named is None:
         raise Refusal("it does not begin with a whole MetaImage header")
+    _check_header(text[: named.start()])
     reader.ReadImageInformation()
     size, components = reader.GetSize(), reader.GetNumberOfComponents()
     dtype = np.asarray(_View(library("SimpleITK", "itk").Image([1, 1], reader.GetPixelID()))).dtype

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import itk, lazy, space
-from .stack import RGB, Request, Stack, library
+from .stack import RGB, Refusal, Request, Stack, library
 
 _TO_RAS = {
     "right-anterior-superior": (1, 1, 1, 1),
@@ -26,15 +26,37 @@ _TO_RAS = {
     "lps": (-1, -1, 1, 1),
 }
 _COMPRESSIONS = {"raw": None, "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
+_VECTOR_FIELDS = ("space directions", "space origin")
 _SEVERAL_FILES = re.compile(r"LIST( \d+)?|.*%\d*d.*( -?\d+){3,4}")
 
 
 def _lines(file: BinaryIO) -> Iterator[str]:
-    """As text, since pynrrd drops every byte that is not ASCII. The names after a LIST are no fields."""
-    for line in file:
-        yield os.fsdecode(line)
-        if re.match(rb"data ?file: *LIST\b", line):
+    """As text, since pynrrd drops every byte that is not ASCII, and in the one spelling that it knows.
+
+    The names after a LIST are no fields.
+    """
+    yield file.readline(80).decode("utf-8-sig", "replace")
+    for number, line in enumerate(map(os.fsdecode, file), 2):
+        name, colon, value = line.partition(":")
+        if not colon and line.strip() and not line.startswith("#"):
+            raise Refusal(f'line {number} must be "field: value", got {line.strip()[:60]!r}')
+        if colon and not value.startswith("="):  # A key of the user's own keeps its case.
+            name = name.lower()
+        if name in _VECTOR_FIELDS:
+            value = re.sub(r"\([^)]*\)", lambda vector: "".join(vector[0].split()), value)
+        yield name + colon + value
+        if name in ("data file", "datafile") and re.match(r" *LIST\b", value):
             return
+
+
+def _check_counts(header: dict[str, Any]) -> None:
+    for name in ("sizes", "kinds", "spacings", "space directions"):
+        if name in header and len(header[name]) != header["dimension"]:
+            raise Refusal(f"{name} has {len(header[name])} entries for {header['dimension']} dimensions")
+    if header.get("space", "").lower() in _TO_RAS:
+        for name in _VECTOR_FIELDS:
+            if name in header and np.shape(header[name])[-1] != 3:
+                raise Refusal(f"each vector in {name} must have 3 numbers, with a point as the decimal mark")
 
 
 def _field(header: dict[str, Any], name: str, default: Any = None) -> Any:
@@ -100,6 +122,7 @@ def read(path: Path, request: Request) -> Stack:
     with path.open("rb") as file:
         header = nrrd.read_header(_lines(file))
         start = file.tell()
+    _check_counts(header)
     detached = _field(header, "data file")
     axes = _axes(header)
     affine, units = _place(header, axes)

@@ -1,0 +1,79 @@
+"""Headers as people type them, and copies that failed: the same volume, or a message that names the cause."""
+
+import numpy as np
+import pytest
+import scan_files
+
+import voxray as vr
+
+pytest.importorskip("nrrd")
+
+HEADERS = {
+    "a.nhdr": (
+        "NRRD0004\ntype: short\ndimension: 3\nspace: LPS\nsizes: 4 3 2\nkinds: domain domain domain\n"
+        "space directions: (0.5,0,0) (0,0.75,0) (0,0,2.5)\nendian: little\nencoding: raw\n"
+        "data file: Scan.raw\n"
+    ),
+    "a.mhd": (
+        "NDims = 3\nElementSpacing = 0.5 0.75 2.5\nDimSize = 4 3 2\nElementType = MET_SHORT\n"
+        "ElementDataFile = Scan.raw\n"
+    ),
+}
+
+
+def load_edited(folder, name, old, new):
+    assert old in HEADERS[name]
+    np.arange(24, dtype="<i2").tofile(folder / "Scan.raw")
+    (folder / name).write_text(HEADERS[name].replace(old, new), "utf-8")
+    return vr.load(folder / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("a.nhdr", "NRRD", "\ufeffNRRD"),
+        ("a.nhdr", "space directions", "Space Directions"),
+        ("a.nhdr", "data file", "Data File"),
+        ("a.nhdr", ",", ", "),
+        ("a.mhd", "NDims", "\ufeffObjectType = Image\nNDims"),
+        ("a.mhd", "0.75", "7.5E-01"),
+    ],
+)
+def test_another_spelling_gives_the_same_volume(tmp_path, name, old, new):
+    volume = load_edited(tmp_path, name, old, new)
+    assert volume.spacing == (2.5, 0.75, 0.5)
+    assert np.asarray(volume).ravel().tolist() == list(range(24))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("a.nhdr", "0.5,0,0) (0,0.75,0) (0,0,2.5", "0,5,0,0) (0,0,75,0) (0,0,2,5", "decimal mark"),
+        ("a.nhdr", "type:", "type", "line 2"),
+        ("a.nhdr", "kinds:", "kinds: list", "kinds has 4 entries"),
+        ("a.mhd", "0.5 0.75 2.5", "0,5 0,75 2,5", "ElementSpacing .* decimal mark"),
+        ("a.mhd", "0.5 0.75 2.5", "0.5mm 0.75mm 2.5mm", "ElementSpacing must be numbers"),
+        ("a.mhd", "ElementSpacing", "Elementspacing", "spelt ElementSpacing"),
+        ("a.mhd", "NDims = 3", "NDims = -1", "NDims must be"),
+        ("a.mhd", "NDims", "\ufeffNDims", "byte-order mark"),
+    ],
+)
+def test_what_would_be_misread_is_refused(tmp_path, name, old, new, cause):
+    with pytest.raises(ValueError, match=cause):
+        load_edited(tmp_path, name, old, new)
+
+
+def test_an_empty_slice_is_not_filled_in(tmp_path):
+    folder = scan_files.write_dicom(tmp_path)
+    (folder / "LOCKFILE").touch()
+    assert vr.load(folder).shape == scan_files.VOXELS.shape
+    (folder / "IM1").write_bytes(b"")
+    with pytest.raises(ValueError, match="IM1 is cut short"):
+        vr.load(folder)
+
+
+def test_an_off_file_that_is_cut_short(tmp_path):
+    pytest.importorskip("trimesh")
+    (tmp_path / "a.off").write_text("OFF\n# Two faces.\n4 2 0\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n3 0 1 2\n3 0 1")
+    with pytest.raises(ValueError, match="1 of 2 faces"):
+        vr.load_mesh(tmp_path / "a.off")
