@@ -7,6 +7,9 @@ import signal
 
 import hypothesis
 import numpy as np
+from hypothesis import strategies as st
+
+import voxray as vr
 
 # `make fuzz` multiplies the number of examples.
 EFFORT = int(os.environ.get("VOXRAY_FUZZ", "1"))
@@ -96,8 +99,10 @@ class ImpatienceError(BaseException):
 def patience(seconds):
     """Interrupts, as Ctrl-C would, a job that is valid but vast. One that takes no notice hangs the test."""
 
-    def interrupt(*_):
-        raise ImpatienceError
+    def interrupt(_, frame):
+        if frame.f_globals.get("__name__", "").startswith(("voxray", "test_")):
+            raise ImpatienceError
+        signal.setitimer(signal.ITIMER_REAL, 0.002)  # A library may be in an import or a finaliser.
 
     previous = signal.signal(signal.SIGALRM, interrupt)
     with contextlib.suppress(ImpatienceError):
@@ -114,3 +119,34 @@ def note(*facts):
     if path := os.environ.get("VOXRAY_FUZZ_LOG"):
         with open(path, "w", encoding="utf-8") as log:
             print(*map(ascii, facts), file=log)
+
+
+def try_each_argument(name, function, arguments, examples, *more_refusals):
+    """Each example picks a part of the keyword arguments, and tries every replacement for it."""
+    function(**arguments)  # Compiles and imports, which must not be interrupted.
+    parts = list(places(arguments))
+
+    @settings(examples)
+    @hypothesis.given(st.integers(0, len(parts) - 1), st.integers(0, 3))
+    def spoil(index, seed):
+        path, value = parts[index]
+        for new in replacements(value, np.random.default_rng(seed)):
+            note(name, path, new)
+            # NumPy may remark on an overflow while a value of 1e300 is on its way to being refused.
+            with patience(0.3), np.errstate(all="ignore"):
+                try:
+                    result = function(**replaced(arguments, path, new))
+                except (
+                    TypeError,
+                    ValueError,
+                    IndexError,
+                    MemoryError,
+                    vr.BuildError,
+                    *more_refusals,
+                ) as error:
+                    assert str(error)
+                else:
+                    if isinstance(result, vr.Image) and result.dtype == np.float32:
+                        assert ((result >= 0) & (result <= 1)).all(), (path, new)
+
+    spoil()

@@ -222,3 +222,8 @@ def test_errors_name_the_cause(tmp_path, data, name, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         vr.animate(tmp_path / name, data, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_series_of_no_times(tmp_path):
+    with pytest.raises(ValueError, match="at least one time"):
+        vr.animate(tmp_path / "a.gif", np.zeros((0, 2, 2, 2)), frames=2)

@@ -163,23 +163,8 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-@hostile.settings(8)
-@given(data=st.data())
-def test_a_hostile_argument_gives_a_sound_result_or_a_clear_exception(name, data):
-    function, arguments = CASES[name]
-    places = list(hostile.places(arguments))
-    path, value = places[data.draw(st.integers(0, len(places) - 1))]
-    for new in hostile.replacements(value, np.random.default_rng(data.draw(st.integers(0, 3)))):
-        hostile.note(name, path, new)
-        # NumPy may remark on an overflow while a value of 1e300 is on its way to being refused.
-        with hostile.patience(0.3), np.errstate(all="ignore"):
-            try:
-                result = function(**hostile.replaced(arguments, path, new))
-            except (TypeError, ValueError, IndexError, MemoryError, vr.BuildError) as error:
-                assert str(error)
-            else:
-                if isinstance(result, vr.Image) and result.dtype == np.float32:
-                    assert ((result >= 0) & (result <= 1)).all(), (path, new)
+def test_a_hostile_argument_gives_a_sound_result_or_a_clear_exception(name):
+    hostile.try_each_argument(name, *CASES[name], 8)
 
 
 def laid_out(array, draw):

@@ -35,6 +35,8 @@ def series_of(scene: Any) -> Series | None:
         return Series(scene, None)
     if len(getattr(scene, "shape", ())) != 4:
         return None
+    if 0 in scene.shape:
+        raise ValueError(f"scene must have at least one time and one voxel, got shape {scene.shape}")
     if hasattr(scene, "slicer"):  # A nibabel image has time last.
         return Series(lambda time: scene.slicer[..., time], scene.shape[3])
     return Series(lambda time: scene[time], scene.shape[0])
