@@ -64,7 +64,7 @@ def zarr_array(i: Inputs) -> Any:
 
 
 def streamed(i: Inputs, data: Any) -> Job:
-    volume = vr.Volume(data, spacing=SPACING, memory=max(i.scan.nbytes // 4, 2**20))
+    volume = vr.Volume(data, spacing=SPACING, memory=max(i.scan.nbytes // 3, 2**20))
     peer = "reading it", lambda: np.array(data[:])
     return frame(i, vr.project, volume, "sum")._replace(host=i.scan.nbytes, peer=peer, agrees=False)
 

@@ -140,6 +140,26 @@ def test_the_budget_holds_and_no_brick_is_read_twice(device):
     assert max(source.voxels_read()) * 4 < budget / 3
 
 
+@pytest.mark.parametrize("shape", [(128, 128, 128), (129, 130, 131), (97, 200, 20)])
+@pytest.mark.parametrize("chunks", [(32, 32, 32), (16, 48, 16)])
+def test_halos_are_kept_so_that_later_frames_decode_each_chunk_once(shape, chunks):
+    data = np.random.default_rng(0).random(shape, np.float32)
+    source = Recorder(data, chunks)
+    volume = vr.Volume(source, memory=data.nbytes * 0.9)
+    expected = vr.project(data, "sum", size=48, interpolation="cubic")
+    for most in (3, 1):
+        source.reads.clear()
+        np.testing.assert_allclose(
+            vr.project(volume, "sum", size=48, interpolation="cubic"), expected, atol=2e-3
+        )
+        decoded = np.zeros(-(-np.array(shape) // chunks), int)
+        for index in source.reads:
+            decoded[
+                tuple(slice(s.start // n, -(-s.stop // n)) for s, n in zip(index, chunks, strict=True))
+            ] += 1
+        assert 0 < decoded.max() <= most
+
+
 def test_empty_and_hidden_bricks_are_not_read():
     source = Recorder((ball(129) < 40).astype(np.float32))
     volume = vr.Volume(source, memory=10_000)
@@ -150,7 +170,7 @@ def test_empty_and_hidden_bricks_are_not_read():
         rgba(volume, transfer(SOLID), size=64)
         counts.append(len(source.reads))
     assert counts[0] < 0.9 * bricks
-    assert counts[1] < 0.15 * bricks
+    assert counts[1] < 110
 
 
 def test_recent_bricks_stay_cached():

@@ -23,11 +23,13 @@ static vx_status lay_out_bricks(vx_volume *volume, vx_error *error)
             spec->brick_shift[i] > block || spec->brick_cells[i] % block != 0 ||
             spec->brick_shift[i] % block != 0 || spec->slab_depth < 1 || spec->slab_depth > VX_MAX_SIDE)
             return VX_FAIL(error, VX_ERROR_VALUE, "the brick size is not valid");
-        const int cells = spec->size[i] / VX_CELL + 1;
+        const int cells = spec->size[i] / VX_CELL; /* One more, at the far face, joins the last brick. */
         volume->bricks[i] =
             VX_MAX((cells - spec->brick_shift[i] + spec->brick_cells[i] - 1) / spec->brick_cells[i], 1);
         brick_count *= volume->bricks[i];
-        const int side = VX_MIN((spec->brick_cells[i] + spec->brick_shift[i] + 1) * VX_CELL, spec->size[i]);
+        const int side =
+            VX_MIN((spec->brick_cells[i] + spec->brick_shift[i] + 1) * VX_CELL + !spec->brick_shift[i],
+                   spec->size[i]);
         largest_brick *= i == 0 ? side + 20 : i == 1 ? side + 1 : side;
     }
     if (brick_count > VX_MAX_BRICKS || largest_brick > MOST_BRICK_VOXELS)

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from .. import _core
 from .._devices import Device, Team
+from .rims import rim_voxels
 from .source import MAX_SIDE, Triple
 
 _CELL = 4
 BLOCK = 16  # A brick is whole blocks.
 _MOST_BRICK_VOXELS = 2**31 - 1
-# Smaller bricks are more often empty or hidden. Chunked sources get larger ones, since every brick's halo
-# makes them decode a layer of chunks twice.
+# Smaller bricks are more often empty or hidden. Chunked sources get larger ones, since a brick's halo
+# lies in further chunks.
 _STREAMED_BRICK_BYTES = 2**24
 _CHUNKED_BRICK_BYTES = 2**27
 
@@ -26,6 +27,7 @@ class Plan(NamedTuple):
         (0, 0, 0),
         (0, 0, 0),
     )  # The first cell and the end of the only part held.
+    rim_sides: Triple | None = None  # A brick's voxels, where `Rims` should read them.
 
 
 def default_budget(device: Device) -> int:
@@ -65,10 +67,17 @@ def _fit_sides(shape: Triple, chunks: Triple, voxels: int) -> list[int]:
             units[longest] = -(-units[longest] // (2 * BLOCK)) * BLOCK
 
 
+def _are_whole_chunks(sides: list[int], shape: Triple, chunks: Triple) -> bool:
+    """Chunks that are hardly thicker than a halo do not count, since little of them is decoded in vain."""
+    axes = zip(sides, shape, chunks, strict=True)
+    return all(side >= length or (side % chunk == 0 and chunk >= 8) for side, length, chunk in axes)
+
+
 def plan(
-    shape: Triple, itemsize: int, chunks: Triple | None, team: Team, memory: int | None, freed: int
+    shape: Triple, raw_itemsize: int, chunks: Triple | None, team: Team, memory: int | None, freed: int
 ) -> Plan:
     """`freed` bytes of each device's memory are about to be released."""
+    itemsize = min(raw_itemsize, 4)
     size = shape[0] * shape[1] * shape[2] * itemsize
     allocation = min(device.max_allocation for device in team) - 1024
     largest = min(allocation // itemsize, _MOST_BRICK_VOXELS)
@@ -87,8 +96,13 @@ def plan(
     elif _held_voxels(list(shape), shape) <= largest:
         return Plan((MAX_SIDE,) * 3, (0, 0, 0), 0, 0)
     sides = _fit_sides(shape, chunks or (1, 1, 1), largest)
+    cells = tuple(side // _CELL for side in sides)
+    if budget and chunks and _are_whole_chunks(sides, shape, chunks):
+        rim_bytes = rim_voxels(shape, tuple(sides)) * raw_itemsize
+        if rim_bytes <= budget // 3:
+            return Plan(cells, (0, 0, 0), budget - rim_bytes, shared, rim_sides=tuple(sides))
     return Plan(
-        tuple(side // _CELL for side in sides),
+        cells,
         tuple(_shift(side) // _CELL if chunks else 0 for side in sides),
         budget,
         shared if budget else 0,

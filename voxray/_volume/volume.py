@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from .. import _checks, _copies, _core, _devices
 from .._devices import Device, DeviceLike, Team
 from . import bricks, coding, foreign
+from .rims import Rims
 from .source import MAX_SIDE, Source, Triple, sample_boxes
 
 T = TypeVar("T")
@@ -90,12 +91,13 @@ class Contents:
         self.handle, self.coding, self.dtype, self.shape, self.order = handle, code, dtype, shape, order
         self.source: Source | None = None  # Kept only while streamed.
         self.lender: Source | None = None  # A borrowed array, which further devices read if they get work.
+        self.rims: Rims | None = None
         self.rescale = _NO_RESCALE
         self._remembered: dict[Hashable, Any] = {}
 
     @property
     def read(self) -> Callable[[Triple, Triple], NDArray[Any]] | None:
-        source = self.source or self.lender
+        source = self.rims or self.source or self.lender
         return source.read if source else None
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -266,7 +268,7 @@ class Volume:
         code = choose_coding(source, rescale)
         shape = source.in_device_order(source.shape)
         chunks = source.chunks and source.in_device_order(source.chunks)
-        itemsize = min(source.dtype.itemsize, 4)
+        itemsize = source.dtype.itemsize
         plan = bricks.plan(shape, itemsize, chunks, self._team, self._memory, freed)
         try:
             slab_depth = MAX_SIDE if plan.budget else source.slab_depth
@@ -275,7 +277,8 @@ class Volume:
             if plan.budget:
                 raise
             # The device has less free memory than it says, as when other programs use it.
-            plan = bricks.plan(shape, itemsize, chunks, self._team, math.prod(shape) * itemsize // 4 + 1, 0)
+            quarter = math.prod(shape) * min(itemsize, 4) // 4 + 1
+            plan = bricks.plan(shape, itemsize, chunks, self._team, quarter, 0)
             handle = self._create(shape, source.order, code, plan, MAX_SIDE, source.read)
 
         contents = Contents(handle, code, value_dtype(source.dtype, rescale), source.shape, source.order)
@@ -284,6 +287,7 @@ class Volume:
             # An array in memory promises to keep its values, unless the user asked to stream it.
             needs_copy = source.is_in_memory and not borrowed and self._memory is None
             contents.source = Source(source.data.copy(order="K")) if needs_copy else source
+            contents.rims = Rims(source, plan.rim_sides) if plan.rim_sides else None
         elif borrowed and len(self._team) > 1:
             contents.lender = source
         return contents
