@@ -16,6 +16,7 @@ enum {
     ROW_BYTES = 64, /* Of a query's inputs and results together, at most. */
     TEAM_BATCH = 8192,
     GROUPS_PER_UNIT = 8,
+    MOST_MORE_ARGS = 3,
     /* The first and the largest step, in queries for each compute unit. */
     WIDE_FIRST_POINTS = 512, /* The nearest face to a sphere's centre is found by trying them all. */
     WIDE_FIRST_RAYS = 4096,
@@ -164,10 +165,10 @@ static vx_status launch(const vx_mesh_load *load, const char *name, const vx_mes
         VX_TRY(vx_buffer_zero(&counter, error));
     }
     enum { FIRST_ARGS = 11 };
-    vx_arg args[FIRST_ARGS + VX_MESH_COLUMNS + 2] = {VX_MESH_ARGS(load->part),   VX_VALUE(*values),
-                                                     VX_BUFFER(counter),         VX_BUFFER(load->inputs[0]),
-                                                     VX_BUFFER(load->inputs[1]), VX_BUFFER(load->inputs[2]),
-                                                     VX_BUFFER(load->inputs[3])};
+    vx_arg args[FIRST_ARGS + VX_MESH_COLUMNS + MOST_MORE_ARGS] = {
+        VX_MESH_ARGS(load->part),   VX_VALUE(*values),          VX_BUFFER(counter),
+        VX_BUFFER(load->inputs[0]), VX_BUFFER(load->inputs[1]), VX_BUFFER(load->inputs[2]),
+        VX_BUFFER(load->inputs[3])};
     memcpy(args + FIRST_ARGS, last, last_count * sizeof *last);
     VX_TRY(vx_launch(kernel, range, args, FIRST_ARGS + last_count, error));
 done:
@@ -184,7 +185,7 @@ vx_status vx_mesh_run_kernel(const vx_mesh_load *load, const char *name, const v
     vx_buffer buffers[VX_MESH_COLUMNS] = {{0}};
     size_t bytes[VX_MESH_COLUMNS] = {0};
     char *starts[VX_MESH_COLUMNS] = {0};
-    vx_arg args[VX_MESH_COLUMNS + 2];
+    vx_arg args[VX_MESH_COLUMNS + MOST_MORE_ARGS];
     for (size_t column = 0, owner = 0; column < results->count; column++) {
         if (results->data[column]) {
             starts[column] = results->data[column] + first * results->row_bytes[column];

@@ -1,6 +1,7 @@
 #include "mesh/query.h"
 
 #include "base/memory.h"
+#include "cl/host_block.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +31,8 @@ static const vx_mesh_results HIT_COLUMNS = {VX_MESH_COLUMNS, {4, 4, 8, 12, 4}, {
 /* The crossings of consecutive rays. */
 struct vx_crossing_piece {
     size_t first_ray, ray_count, count;
-    vx_mesh_results hits; /* In one allocation. */
+    vx_mesh_results hits; /* In one allocation, */
+    vx_host_block *block; /* which is this one unless it is NULL. */
     vx_crossing_piece *next;
 };
 
@@ -42,32 +44,37 @@ typedef struct {
 
 static void free_piece(vx_crossing_piece *piece)
 {
-    free(piece->hits.data[0]);
+    if (piece->block)
+        vx_host_block_return(piece->block);
+    else
+        free(piece->hits.data[0]);
     free(piece);
 }
 
 /* Lists the crossings of the load's rays from `begin` to `end`; `offsets` leaves the others no room. */
-static vx_status add_piece(crossing_job *job, const vx_mesh_load *load, const uint32_t *offsets, size_t begin,
-                           size_t end, vx_error *error)
+static vx_status add_piece(crossing_job *job, const vx_mesh_load *load, const vx_buffer *leaves,
+                           const uint32_t *offsets, size_t begin, size_t end, vx_error *error)
 {
     vx_crossing_piece *piece = vx_allocate(1, sizeof *piece, error);
     if (!piece)
         return VX_ERROR_MEMORY;
-    *piece = (vx_crossing_piece){load->first + begin, end - begin, offsets[end], HIT_COLUMNS, NULL};
+    *piece = (vx_crossing_piece){load->first + begin, end - begin, offsets[end], HIT_COLUMNS, NULL, NULL};
     char **columns = piece->hits.data;
     vx_status status = VX_OK;
     vx_buffer starts = {0}, heaps = {0};
     vx_device *device = load->part->faces.device;
     VX_TRY(vx_buffer_create(device, piece->count * VX_MESH_HIT_WORDS * sizeof(float), &heaps, error));
     VX_TRY(vx_buffer_input(device, offsets, (end + 1) * sizeof *offsets, &starts, error));
-    columns[0] = vx_allocate(piece->count, HIT_BYTES, error);
+    if (piece->count * HIT_BYTES >= VX_MIB)
+        VX_TRY(vx_host_block_take(device, VX_FOR_RESULTS, piece->count * HIT_BYTES, &piece->block, error));
+    columns[0] = piece->block ? piece->block->data : vx_allocate(piece->count, HIT_BYTES, error);
     VX_TRY(columns[0] ? VX_OK : VX_ERROR_MEMORY);
     for (size_t i = 1; i < VX_MESH_COLUMNS; i++)
         columns[i] = columns[i - 1] + piece->count * HIT_COLUMNS.row_bytes[i - 1];
 
     vx_mesh_load part = *load;
     part.values.count = (unsigned)end;
-    const vx_arg more[] = {VX_BUFFER(starts), VX_BUFFER(heaps)};
+    const vx_arg more[] = {VX_BUFFER(starts), VX_BUFFER(heaps), VX_BUFFER(*leaves)};
     VX_TRY(vx_mesh_run_kernel(&part, "cast_all", &piece->hits, 0, piece->count, more, VX_LEN(more), error));
     vx_lock(&job->lock);
     piece->next = job->pieces;
@@ -112,7 +119,14 @@ static vx_status list_crossings(void *context, const vx_mesh_load *load, vx_erro
     vx_mesh_results counting = HIT_COLUMNS;
     counting.data[FACE_COLUMN] = (char *)counts;
     const vx_buffer none = {0};
-    const vx_arg more[] = {VX_BUFFER(none), VX_BUFFER(none)};
+    vx_buffer leaves = {0};
+    if (load->part->tree.wide && !load->part->instances.memory) {
+        const vx_arg list = VX_BUFFER(leaves);
+        VX_TRY(vx_buffer_create(load->part->faces.device, rays * (1 + VX_LISTED_LEAVES) * sizeof(int32_t),
+                                &leaves, error));
+        VX_TRY(vx_mesh_run_kernel(load, "list_leaves", &(vx_mesh_results){0}, 0, rays, &list, 1, error));
+    }
+    const vx_arg more[] = {VX_BUFFER(none), VX_BUFFER(none), VX_BUFFER(leaves)};
     VX_TRY(vx_mesh_run_kernel(load, "cast_all", &counting, 0, rays, more, VX_LEN(more), error));
 
     for (size_t begin = 0, end = 0; begin < rays; begin = end) {
@@ -127,9 +141,10 @@ static vx_status list_crossings(void *context, const vx_mesh_load *load, vx_erro
                            load->first + begin, VX_TREE_MAX_BOXES));
         VX_TRY(vx_poll(error));
         if (offsets[end] != 0)
-            VX_TRY(add_piece(job, load, offsets, begin, end, error));
+            VX_TRY(add_piece(job, load, &leaves, offsets, begin, end, error));
     }
 done:
+    vx_buffer_release(&leaves);
     free(counts);
     return status;
 }

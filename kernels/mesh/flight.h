@@ -77,18 +77,25 @@ INLINE int step_node(const mesh_scene *scene, flying_ray *flyer)
     return depth + count_bits(lane_bits(met));
 }
 
-INLINE int step_leaf(const mesh_scene *scene, flying_ray *flyer, bool any_will_do)
+INLINE int step_leaf(const mesh_scene *scene, flying_ray *flyer, const hit_arrays *arrays)
 {
     pack_crossings found = cross_pack(scene, &flyer->ray, &flyer->shear, flyer->reference, 0);
     if (found.bits == 0)
         return flyer->depth;
+    if (arrays->lists_leaves) {
+        global int *list = leaf_list(arrays->leaves, flyer->number);
+        if (++list[0] > VX_LISTED_LEAVES)
+            return 0;
+        list[list[0]] = flyer->reference;
+        return flyer->depth;
+    }
     for (mesh_hit hit; take_crossing(scene, &found, 0, flyer->reference, 0, &hit);) {
         if (comes_before(hit, flyer->hit)) {
             flyer->hit = hit;
             flyer->ray.tmax = hit.t;
         }
     }
-    if (any_will_do && flyer->hit.face >= 0)
+    if (arrays->any_will_do && flyer->hit.face >= 0)
         return 0;
 
     /* Entries beyond the hit go now, so that taking one needs no test. */
@@ -117,7 +124,8 @@ INLINE bool launch_ray(const mesh_scene *scene, const query_batch *batch, const 
 {
     while (supply->next < batch->values.count) {
         const uint i = supply->next;
-        if (i % PACK == 0 && i + PACK <= batch->values.count && supply->wait-- == 0) {
+        if (!arrays->lists_leaves && i % PACK == 0 && i + PACK <= batch->values.count &&
+            supply->wait-- == 0) {
             const bool done = cast_packet(scene, batch, i, arrays);
             supply->wait = done ? 0 : supply->pause / 4;
             supply->pause = done ? 1 : min(2 * supply->pause, 4u * LONGEST_PAUSE);
@@ -129,6 +137,8 @@ INLINE bool launch_ray(const mesh_scene *scene, const query_batch *batch, const 
         supply->next = query_after(batch, i);
         const uint number = ray_number(batch, i);
         const mesh_ray ray = read_ray(batch, number);
+        if (arrays->lists_leaves)
+            leaf_list(arrays->leaves, number)[0] = 0;
         if (!ray.valid) {
             write_hit(arrays, number, scene, &ray, MESH_MISS);
             continue;
@@ -164,7 +174,7 @@ INLINE void cast_in_flight(const mesh_scene *scene, const query_batch *batch, co
             places[i] = take_entry(scene, &flyers[i], step_node(scene, &flyers[i]));
         }
         FOR_EACH_BIT (i, at_leaf) {
-            places[i] = take_entry(scene, &flyers[i], step_leaf(scene, &flyers[i], arrays->any_will_do));
+            places[i] = take_entry(scene, &flyers[i], step_leaf(scene, &flyers[i], arrays));
         }
         at_node = at_leaf = 0;
 #pragma unroll
@@ -174,7 +184,6 @@ INLINE void cast_in_flight(const mesh_scene *scene, const query_batch *batch, co
         }
         idle = flying ^ at_node ^ at_leaf;
         FOR_EACH_BIT (i, idle) {
-
             write_hit(arrays, flyers[i].number, scene, &flyers[i].ray, flyers[i].hit);
         }
     }

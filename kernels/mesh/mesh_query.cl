@@ -35,6 +35,17 @@ kernel void occluded(QUERY_PARAMETERS, global uchar *results)
     cast_rays(&scene, &batch, &arrays);
 }
 
+#if VX_WIDE_TREE && !VX_INSTANCES
+/* Spares `cast_all` its two walks, which one ray at a time are each slower than this one. */
+kernel void list_leaves(QUERY_PARAMETERS, global int *leaves)
+{
+    const mesh_scene scene = MESH_SCENE;
+    const query_batch batch = QUERY_BATCH;
+    const hit_arrays arrays = {.lists_leaves = true, .leaves = leaves};
+    cast_in_flight(&scene, &batch, &arrays);
+}
+#endif
+
 /* Moves a hit down a heap whose root comes last. */
 INLINE void sift_down(global mesh_hit *heap, uint size, uint place, mesh_hit hit)
 {
@@ -48,8 +59,9 @@ INLINE void sift_down(global mesh_hit *heap, uint size, uint place, mesh_hit hit
 }
 
 /* Without `offsets`, counts each ray's crossings into `faces`. With them, lists the crossings, and sorts them
- * in `heaps`. It is one kernel so that both launches round alike. */
-kernel void cast_all(QUERY_PARAMETERS, HIT_PARAMETERS, global const uint *offsets, global mesh_hit *heaps)
+ * in `heaps`. `leaves` may be null. It is one kernel so that both launches round alike. */
+kernel void cast_all(QUERY_PARAMETERS, HIT_PARAMETERS, global const uint *offsets, global mesh_hit *heaps,
+                     global int *leaves)
 {
     const mesh_scene scene = MESH_SCENE;
     const query_batch batch = QUERY_BATCH;
@@ -62,10 +74,17 @@ kernel void cast_all(QUERY_PARAMETERS, HIT_PARAMETERS, global const uint *offset
         mesh_hit hit;
         uint count = 0;
         FOR_EACH_INSTANCE (walk, &scene, &ray) {
-            FOR_EACH_CROSSING (hit, walk, &scene, &ray) {
-                if (count < room)
-                    heaps[start + count] = hit;
-                count += count < UINT_MAX;
+            global const int *list = VX_WIDE_TREE && leaves ? leaf_list(leaves, i) : 0;
+            const bool is_listed = list && list[0] <= VX_LISTED_LEAVES;
+            int left = is_listed ? list[0] : 0, depth = is_listed ? 0 : tree_start(stack), leaf;
+            while ((leaf = left > 0
+                               ? list[left--]
+                               : next_leaf(scene.nodes, &walk.slabs, ray.tmin, ray.tmax, stack, &depth))) {
+                FOR_EACH_CROSSING_IN (hit, leaf, walk, &scene, &ray) {
+                    if (count < room)
+                        heaps[start + count] = hit;
+                    count += count < UINT_MAX;
+                }
             }
         }
         if (!offsets) {

@@ -150,11 +150,13 @@ INLINE bool take_crossing(const mesh_scene *scene, pack_crossings *found, int in
     tree_entry instance_stack[VX_INSTANCES ? VX_TREE_STACK : 1], stack[VX_TREE_STACK];                       \
     for (instance_walk walk = start_instances(scene, ray, instance_stack);                                   \
          next_instance(scene, ray, instance_stack, &walk);)
+#define FOR_EACH_CROSSING_IN(hit, leaf, walk, scene, ray)                                                    \
+    for (uint triangle = 0; triangle < leaf_size(leaf); triangle += PACK)                                    \
+        for (pack_crossings found = cross_pack(scene, ray, &walk.shear, leaf, triangle);                     \
+             take_crossing(scene, &found, walk.instance, leaf, triangle, &hit);)
 #define FOR_EACH_CROSSING(hit, walk, scene, ray)                                                             \
     FOR_EACH_LEAF (leaf, (scene)->nodes, &walk.slabs, (ray)->tmin, (ray)->tmax, stack)                       \
-        for (uint triangle = 0; triangle < leaf_size(leaf); triangle += PACK)                                \
-            for (pack_crossings found = cross_pack(scene, ray, &walk.shear, leaf, triangle);                 \
-                 take_crossing(scene, &found, walk.instance, leaf, triangle, &hit);)
+        FOR_EACH_CROSSING_IN (hit, leaf, walk, scene, ray)
 
 /* The order of crossings: by t, then instance, then face. */
 INLINE bool comes_before(mesh_hit a, mesh_hit b)

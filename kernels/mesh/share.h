@@ -79,7 +79,14 @@ typedef struct {
     global int *instances;
     bool any_will_do; /* Then `occluded` is the only array. */
     global uchar *occluded;
+    bool lists_leaves; /* Then `leaves` is: for each ray, those in which it has crossings. */
+    global int *leaves;
 } hit_arrays;
+
+INLINE global int *leaf_list(global int *leaves, uint ray)
+{
+    return leaves + (size_t)ray * (1 + VX_LISTED_LEAVES);
+}
 
 #define HIT_PARAMETERS                                                                                       \
     global float *ts, global int *faces, global float *uvs, global float *normals, global int *numbers
@@ -92,6 +99,8 @@ typedef struct {
 INLINE void write_hit(const hit_arrays *arrays, uint i, const mesh_scene *scene, const mesh_ray *ray,
                       mesh_hit hit)
 {
+    if (arrays->lists_leaves)
+        return;
     if (arrays->any_will_do) {
         arrays->occluded[i] = hit.face >= 0;
         return;
