@@ -115,7 +115,7 @@ INLINE int step_leaf(const mesh_scene *scene, flying_ray *flyer, const hit_array
 
 typedef struct {
     uint next;        /* The next query of this work-item. */
-    uint wait, pause; /* Packets to go by before another try, and how many that was last time. */
+    uint wait, pause; /* Packets to go by before another try, and eight times what that was last set to. */
 } ray_supply;
 
 /* Casts packets while there are any, and gives `flyer` the next ray that needs a walk of its own, if any. */
@@ -126,9 +126,13 @@ INLINE bool launch_ray(const mesh_scene *scene, const query_batch *batch, const 
         const uint i = supply->next;
         if (!arrays->lists_leaves && i % PACK == 0 && i + PACK <= batch->values.count &&
             supply->wait-- == 0) {
-            const bool done = cast_packet(scene, batch, i, arrays);
-            supply->wait = done ? 0 : supply->pause / 4;
-            supply->pause = done ? 1 : min(2 * supply->pause, 4u * LONGEST_PAUSE);
+            uint leaves = 0;
+            const bool done = cast_packet(scene, batch, i, arrays, &leaves);
+            /* Faces that are smaller than a pixel here will be so next door too. */
+            const uint growth = leaves > PAYING_LEAVES ? 32 : 2;
+            supply->pause =
+                done && leaves <= PAYING_LEAVES ? 1 : min(growth * supply->pause, 8u * LONGEST_PAUSE);
+            supply->wait = supply->pause / 8;
             if (done) {
                 supply->next = query_after(batch, i + PACK - 1);
                 continue;

@@ -4,8 +4,10 @@
 
 #if VX_WIDE_TREE
 
+/* Past the first number of leaves, the rays would have been faster apart; past the second, even if they start
+ * again. */
+#define PAYING_LEAVES 10
 #define PACKET_LEAVES 20
-/* Past this many, the rays are faster apart. */
 
 #define FOR_EACH_BIT(i, set)                                                                                 \
     for (ulong left = (set), i; left && (i = lowest_bit(left), true); left &= left - 1)
@@ -130,9 +132,9 @@ INLINE uint triangles_in_reach(const mesh_scene *scene, int leaf, const ray_slab
     return bits & lane_bits(near <= far);
 }
 
-/* Casts the PACK queries from `first`, or gives false if they are no packet. */
+/* Casts the PACK queries from `first`, or gives false if they are no packet. Counts `leaves`. */
 INLINE bool cast_packet(const mesh_scene *scene, const query_batch *batch, uint first,
-                        const hit_arrays *arrays)
+                        const hit_arrays *arrays, uint *leaves)
 {
     const uint start = ray_number(batch, first), below = ray_number(batch, first + 1);
     const bool is_tile = below != start + 1;
@@ -146,10 +148,9 @@ INLINE bool cast_packet(const mesh_scene *scene, const query_batch *batch, uint 
     pack_point normals = {0, 0, 1};
     const float tmin = -greatest_lane(-packet.tmins);
     float tmax = greatest_lane(packet.tmaxs);
-    uint budget = PACKET_LEAVES;
     tree_entry stack[VX_TREE_STACK];
     FOR_EACH_LEAF (leaf, scene->nodes, &packet.slabs, tmin, tmax, stack) {
-        if (budget-- == 0)
+        if (++*leaves > PACKET_LEAVES)
             return false;
         FOR_EACH_BIT (triangle, triangles_in_reach(scene, leaf, &packet.slabs, tmin, tmax)) {
             pack_point corners[3];
