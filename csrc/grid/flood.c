@@ -14,6 +14,7 @@ enum {
     PLANE_CELLS = VX_BLOCK * VX_BLOCK,
     BLOCKS_PER_WAIT = 1024, /* For each compute unit: some tens of milliseconds. */
     MAX_QUEUED_ROUNDS = 256,
+    FEWEST_SLOTS = 16,
     ROUND_PERIOD = 6, /* Kernels use the round modulo 2 and 3. */
 };
 
@@ -149,6 +150,24 @@ static vx_status advance_by_rows(run *flood, uint32_t count, uint64_t *round, vx
     return VX_OK;
 }
 
+/* Where a flood follows corridors, a round is quicker than a launch. One launch then runs rounds for as long
+ * as they are small. Its work-groups wait for each other, which needs a fence for the whole device. */
+static vx_status advance_in_a_chain(run *flood, size_t groups, uint64_t *round, vx_error *error)
+{
+    static const uint32_t zero = 0;
+    vx_flood_layout *grid = &flood->layout;
+    VX_CHECK(vx_buffer_fill(&flood->state, VX_FLOOD_TICKETS * sizeof zero,
+                            (VX_FLOOD_FINISHED + 1 - VX_FLOOD_TICKETS) * sizeof zero, &zero, sizeof zero,
+                            error));
+    grid->few_blocks = 2 * (unsigned)groups;
+    grid->chained_rounds = BLOCKS_PER_WAIT / 2;
+    VX_CHECK(launch_round(flood, *round, groups, error));
+    grid->chained_rounds = 0;
+    VX_CHECK(read_header(flood, error));
+    *round += flood->header[VX_FLOOD_ROUND] - 1;
+    return VX_OK;
+}
+
 /* Asking a GPU costs as much as several empty rounds, so the longer a flood has run, the less often it is
  * asked. */
 static vx_status advance_by_lines(run *flood, uint64_t *round, vx_error *error)
@@ -156,6 +175,11 @@ static vx_status advance_by_lines(run *flood, uint64_t *round, vx_error *error)
     const vx_flood_layout *grid = &flood->layout;
     const size_t units = VX_MAX(flood->device->info.compute_units, 1),
                  most_blocks = grid->block_count / 2 + 1;
+    const vx_device_info *info = &flood->device->info;
+    const size_t waiting = flood->header[VX_FLOOD_COUNTS + *round % 3],
+                 chain = VX_CLAMP(2 * waiting, FEWEST_SLOTS, VX_MAX(units, FEWEST_SLOTS));
+    if ((info->is_nvidia || info->kind == VX_CPU) && *round > rounds_to_cross(grid) && waiting <= chain)
+        return advance_in_a_chain(flood, chain, round, error);
     const uint64_t affordable = VX_CLAMP(units * BLOCKS_PER_WAIT / most_blocks, 1, MAX_QUEUED_ROUNDS);
     const uint64_t rounds = VX_MIN(VX_MAX(rounds_to_cross(grid) / 2 + 1, *round / 4), affordable);
     for (uint64_t i = 0; i < rounds; i++, ++*round)

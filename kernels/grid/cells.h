@@ -84,6 +84,16 @@ INLINE vfloat from_right(vfloat run, vfloat right)
 }
 #endif
 
+/* Of GPUs, this holds only on NVIDIA's. */
+INLINE void fence_device(void)
+{
+#ifdef NVIDIA
+    asm volatile("membar.gl;" ::: "memory"); /* OpenCL 1.2's own fence speaks only of the work-group. */
+#else
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+#endif
+}
+
 INLINE int wrapped(int position, int length)
 {
     if ((uint)position < (uint)length)

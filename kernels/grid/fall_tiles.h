@@ -12,15 +12,6 @@
 #define MAX_POLLS (1ul << 35)
 #endif
 
-INLINE void fence_device(void)
-{
-#ifdef NVIDIA
-    asm volatile("membar.gl;" ::: "memory"); /* OpenCL 1.2's own fence speaks only of the work-group. */
-#else
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
-#endif
-}
-
 /* Waits for the slab above in the rows of tiles nearby. Tasks are claimed in order from a counter, so each
  * one that is waited for has started, and the earliest unfinished one never waits. The same wait keeps this
  * task from overwriting a carry that its neighbours have yet to read. */

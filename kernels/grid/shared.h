@@ -53,8 +53,9 @@ typedef struct {
 /* Places in a flood's state. From VX_FLOOD_HEADER on come arrays by block; see grid/flood_queue.h. */
 #define VX_FLOOD_COUNTS 0 /* Three: the blocks that wait for round r are counted at r % 3. */
 #define VX_FLOOD_TICKETS 3
-#define VX_FLOOD_ROUND 4   /* Where a work-item that ran alone has stopped. */
-#define VX_FLOOD_CHANGED 5 /* Blocks that have ever changed. */
+#define VX_FLOOD_ROUND 4    /* Where a launch of many rounds has stopped. */
+#define VX_FLOOD_FINISHED 5 /* Tickets that are done. */
+#define VX_FLOOD_CHANGED 9  /* Blocks that have ever changed. */
 #define VX_FLOOD_RESTLESS 6
 #define VX_FLOOD_INFINITE_SOURCE 7
 #define VX_FLOOD_INFINITE_RESULT 8
@@ -75,7 +76,8 @@ typedef struct {
     unsigned round;
     unsigned first_item, item_limit; /* The part of the round's list that a CPU's launch takes. */
     unsigned first_ticket;
-    unsigned few_blocks; /* Up to this many, a CPU's round is not worth a launch. */
+    unsigned few_blocks;     /* Up to this many, a round is not worth a launch. */
+    unsigned chained_rounds; /* The most that a GPU's launch runs; 0 for one round of any size. */
 } vx_flood_layout;
 
 #endif
