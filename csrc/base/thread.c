@@ -2,16 +2,13 @@
 
 #include "base/memory.h"
 
-typedef struct {
-    void (*work)(void *, unsigned);
-    void *context;
-    unsigned index;
-} task;
+typedef struct task task;
+static void serve(task *job);
 
 #ifdef _WIN32
 #include <windows.h>
 
-typedef HANDLE thread;
+typedef CONDITION_VARIABLE condition;
 
 void vx_mutex_init(vx_mutex *mutex)
 {
@@ -28,23 +25,38 @@ void vx_unlock(vx_mutex *mutex)
     ReleaseSRWLockExclusive((SRWLOCK *)mutex);
 }
 
-static DWORD WINAPI run_task(void *argument)
+static void condition_init(condition *change)
 {
-    const task *job = argument;
-    job->work(job->context, job->index);
+    InitializeConditionVariable(change);
+}
+
+static void condition_end(condition *change)
+{
+}
+
+static void announce(condition *change)
+{
+    WakeConditionVariable(change);
+}
+
+/* False after a second without news. */
+static bool await(condition *change, vx_mutex *mutex)
+{
+    return SleepConditionVariableSRW(change, (SRWLOCK *)mutex, 1000, 0);
+}
+
+static DWORD WINAPI run_thread(void *job)
+{
+    serve(job);
     return 0;
 }
 
-static bool start_thread(thread *handle, task *job)
+static bool start_thread(task *job)
 {
-    *handle = CreateThread(NULL, 0, run_task, job, 0, NULL);
-    return *handle != NULL;
-}
-
-static void join_thread(thread handle)
-{
-    WaitForSingleObject(handle, INFINITE);
-    CloseHandle(handle);
+    HANDLE handle = CreateThread(NULL, 0, run_thread, job, 0, NULL);
+    if (handle)
+        CloseHandle(handle);
+    return handle != NULL;
 }
 
 static long usable_cores(void)
@@ -77,7 +89,7 @@ double vx_seconds(void)
 #include <time.h>
 #include <unistd.h>
 
-typedef pthread_t thread;
+typedef pthread_cond_t condition;
 
 void vx_mutex_init(vx_mutex *mutex)
 {
@@ -94,21 +106,42 @@ void vx_unlock(vx_mutex *mutex)
     (void)pthread_mutex_unlock(mutex);
 }
 
-static void *run_task(void *argument)
+static void condition_init(condition *change)
 {
-    const task *job = argument;
-    job->work(job->context, job->index);
+    (void)pthread_cond_init(change, NULL);
+}
+
+static void condition_end(condition *change)
+{
+    (void)pthread_cond_destroy(change);
+}
+
+static void announce(condition *change)
+{
+    (void)pthread_cond_signal(change);
+}
+
+static bool await(condition *change, vx_mutex *mutex)
+{
+    struct timespec deadline;
+    (void)clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    return pthread_cond_timedwait(change, mutex, &deadline) == 0;
+}
+
+static void *run_thread(void *job)
+{
+    serve(job);
     return NULL;
 }
 
-static bool start_thread(thread *handle, task *job)
+static bool start_thread(task *job)
 {
-    return pthread_create(handle, NULL, run_task, job) == 0;
-}
-
-static void join_thread(thread handle)
-{
-    (void)pthread_join(handle, NULL);
+    pthread_t handle;
+    if (pthread_create(&handle, NULL, run_thread, job) != 0)
+        return false;
+    (void)pthread_detach(handle);
+    return true;
 }
 
 static long usable_cores(void)
@@ -123,9 +156,12 @@ static long usable_cores(void)
 
 static long process_id; /* 0 if a fork would go unnoticed. */
 
+static void forget_workers(void);
+
 static void note_process(void)
 {
     process_id = (long)getpid();
+    forget_workers();
 }
 
 static void watch_forks(void)
@@ -161,21 +197,92 @@ unsigned vx_core_count(void)
     return (unsigned)VX_CLAMP(cores, 1, VX_MAX_THREADS);
 }
 
+struct task {
+    void (*work)(void *, unsigned);
+    void *context;
+    unsigned index;
+    unsigned *unfinished;
+    condition *all_finished;
+};
+
+typedef struct worker {
+    condition has_job;
+    task *job;
+    struct worker *next;
+} worker;
+
+/* Starting threads takes as long as copying several megabytes, so each waits a second for more work. */
+static struct {
+    vx_mutex lock;
+    worker *idle;
+} pool = {VX_MUTEX_INIT, NULL};
+
+#ifndef _WIN32
+static void forget_workers(void)
+{
+    vx_mutex_init(&pool.lock);
+    pool.idle = NULL;
+}
+#endif
+
+static void serve(task *job)
+{
+    worker self = {.job = job};
+    condition_init(&self.has_job);
+    for (bool goes_on = true; goes_on;) {
+        self.job->work(self.job->context, self.job->index);
+        vx_lock(&pool.lock);
+        if (--*self.job->unfinished == 0)
+            announce(self.job->all_finished);
+        self.job = NULL, self.next = pool.idle, pool.idle = &self;
+        while (!self.job && await(&self.has_job, &pool.lock)) {
+        }
+        goes_on = self.job != NULL;
+        worker **link = &pool.idle;
+        while (!goes_on && *link != &self)
+            link = &(*link)->next;
+        if (!goes_on)
+            *link = self.next;
+        vx_unlock(&pool.lock);
+    }
+    condition_end(&self.has_job);
+}
+
+static bool hand_over(task *job)
+{
+    vx_lock(&pool.lock);
+    worker *idle = pool.idle;
+    if (idle) {
+        pool.idle = idle->next;
+        idle->job = job;
+        announce(&idle->has_job);
+    }
+    const bool is_taken = idle || start_thread(job);
+    *job->unfinished += is_taken;
+    vx_unlock(&pool.lock);
+    return is_taken;
+}
+
 void vx_run_threads(unsigned count, void (*work)(void *, unsigned), void *context)
 {
-    thread handles[VX_MAX_THREADS];
     task tasks[VX_MAX_THREADS];
-    bool started[VX_MAX_THREADS] = {false};
+    bool is_taken[VX_MAX_THREADS] = {false};
+    unsigned unfinished = 0;
+    condition all_finished;
+    condition_init(&all_finished);
+    (void)vx_process_id(); /* From its first call on, a forked child forgets the workers. */
     for (unsigned i = 1; i < count && i < VX_MAX_THREADS; i++) {
-        tasks[i] = (task){work, context, i};
-        started[i] = start_thread(&handles[i], &tasks[i]);
+        tasks[i] = (task){work, context, i, &unfinished, &all_finished};
+        is_taken[i] = hand_over(&tasks[i]);
     }
-    for (unsigned i = 0; i < count; i++) {
-        if (i < VX_MAX_THREADS && started[i])
-            join_thread(handles[i]);
-        else
+    for (unsigned i = 0; i < count; i++)
+        if (i >= VX_MAX_THREADS || !is_taken[i])
             work(context, i);
-    }
+    vx_lock(&pool.lock);
+    while (unfinished > 0)
+        (void)await(&all_finished, &pool.lock);
+    vx_unlock(&pool.lock);
+    condition_end(&all_finished);
 }
 
 typedef struct {

@@ -27,7 +27,7 @@ void vx_unlock(vx_mutex *mutex);
 
 enum { VX_MAX_THREADS = 16 };
 
-/* Calls work(context, 0) on this thread and work(context, 1..count-1) on new ones, and waits for all.
+/* Calls work(context, 0) on this thread and work(context, 1..count-1) on others, and waits for all.
  * A call whose thread cannot start runs here afterwards, so the calls must not wait for each other. */
 void vx_run_threads(unsigned count, void (*work)(void *context, unsigned index), void *context);
 
