@@ -1,6 +1,9 @@
 """Work on the host's cores, on arrays that are large enough to be shared among threads."""
 
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -92,3 +95,18 @@ def test_the_sample_is_sorted(count, dtype):
     odd = [np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324, -1.7e308]
     for array in (values, np.append(values, odd)):
         assert np.array_equal(_core.sort_finite(array), np.sort(array[np.isfinite(array)]))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_idle_threads_do_not_hold_up_a_forked_child():
+    code = """if True:
+        import os, time, voxray
+        camera = voxray.Camera((1, 2, 3), (0, 0, 0))
+        expected = camera.rays(700)[1]
+        if (child := os.fork()) == 0:
+            os._exit(int((camera.rays(700)[1] != expected).any()))
+        assert os.waitpid(child, 0)[1] == 0
+        time.sleep(1.1)  # The idle threads end meanwhile.
+        assert (camera.rays(700)[1] == expected).all()
+    """
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)

@@ -16,7 +16,7 @@ from ._devices import Device
 
 _BYTES_FOR_EACH_THREAD = 2**22
 _MOST_THREADS = 8
-_PART_ITEMS = 2**16
+_PART_ITEMS = 2**18
 
 
 def _axis_to_cut(out: NDArray[Any], array: NDArray[Any]) -> int:

@@ -162,14 +162,21 @@ vx_status vx_mesh_cast_all(const vx_mesh *mesh, const vx_mesh_queries *rays, int
     return status;
 }
 
+static void copy_bytes(void *context, unsigned thread, size_t first, size_t end)
+{
+    char *const *to_and_from = context;
+    memcpy(to_and_from[0] + first, to_and_from[1] + first, end - first);
+}
+
 void vx_crossings_copy(const vx_crossing_piece *pieces, const int64_t *offsets,
                        const vx_mesh_results *results)
 {
     for (const vx_crossing_piece *piece = pieces; piece; piece = piece->next) {
         for (size_t i = 0; i < VX_MESH_COLUMNS; i++) {
             const size_t bytes = HIT_COLUMNS.row_bytes[i];
-            memcpy(results->data[i] + (size_t)offsets[piece->first_ray] * bytes, piece->hits.data[i],
-                   piece->count * bytes);
+            char *to_and_from[] = {results->data[i] + (size_t)offsets[piece->first_ray] * bytes,
+                                   piece->hits.data[i]};
+            vx_run_ranges(piece->count * bytes, 2, copy_bytes, to_and_from);
         }
     }
 }

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _devices
+from .. import _checks, _copies, _core, _devices
 from .._latest import Latest
 from .._volume import Volume
 from . import arguments
@@ -167,7 +167,10 @@ class Mesh:
         """The nearest point of the surface to each point."""
         geometry = self._geometry
         point, distance, face, instance = _query_points(geometry, "closest", points)
-        return ClosestPoints(point + np.array(geometry.centre), distance, face, instance)
+        point = _copies.dense(point, np.float64, self._team[0])
+        if any(geometry.centre):
+            point += geometry.centre
+        return ClosestPoints(point, distance, face, instance)
 
     def voxelize(
         self, shape: int | Sequence[int], bounds: ArrayLike | None = None, *, signed_distance: bool = False
