@@ -182,6 +182,6 @@ PyMethodDef vx_py_program_methods[] = {
     {"build_program", build_program, METH_VARARGS, "Give a program, its kernels' names and the build log."},
     {"create_kernel", create_kernel, METH_VARARGS, "Give a kernel, its parameters and its limits."},
     {"launch_kernel", launch_kernel, METH_VARARGS, "Launch a kernel over exactly these work-items."},
-    {"launch_if_plain", launch_if_plain, METH_VARARGS, "Launch on numbers and bound Buffers, or give False."},
+    {"launch_if_plain", launch_if_plain, METH_VARARGS, "Launch on plain arguments, or give False."},
     {NULL, NULL, 0, NULL},
 };

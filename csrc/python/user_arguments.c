@@ -104,7 +104,7 @@ static bool to_scalar(PyObject *value, long type, vx_user_arg *arg)
 static bool to_buffer(PyObject *module, PyObject *value, PyObject *suits_name, PyObject *key,
                       vx_user_arg *arg, size_t *elements)
 {
-    PyObject *suits = PyArray_Check(value) ? NULL : PyObject_GetAttr(value, suits_name);
+    PyObject *suits = PyObject_GetAttr(value, suits_name);
     PyObject *entry = suits && PyDict_Check(suits) ? PyDict_GetItemWithError(suits, key) : NULL;
     if (entry && PyTuple_Check(entry) && PyTuple_Size(entry) == 2) {
         arg->buffer = vx_py_handle_get(module, PyTuple_GetItem(entry, 0), &vx_py_buffer_kind);
@@ -112,6 +112,26 @@ static bool to_buffer(PyObject *module, PyObject *value, PyObject *suits_name, P
     }
     Py_XDECREF(suits);
     return arg->buffer && !PyErr_Occurred();
+}
+
+static bool to_array(PyArrayObject *array, PyObject *shortcut, bool written, vx_user_arg *args,
+                     uint32_t index)
+{
+    PyObject *type = PyTuple_GetItem(shortcut, 1);
+    if (!PyLong_Check(type) || PyLong_AsLong(type) != PyArray_TYPE(array) || !PyArray_ISNUMBER(array) ||
+        !PyArray_ISCARRAY_RO(array) || (written && !PyArray_ISWRITEABLE(array)) || PyArray_SIZE(array) == 0)
+        return false;
+    const uintptr_t start = (uintptr_t)PyArray_DATA(array), end = start + (size_t)PyArray_NBYTES(array);
+    for (const vx_user_arg *other = args; other < args + index; other++)
+        if (start < (uintptr_t)other->array.data + other->array.count * other->array.item_bytes &&
+            end > (uintptr_t)other->array.data)
+            return false;
+    vx_user_arg *arg = &args[index];
+    const ptrdiff_t bytes = PyArray_ITEMSIZE(array);
+    arg->array = vx_strided_rows(PyArray_DATA(array), (size_t)bytes, false, 1, bytes, 1);
+    arg->alignment = PyLong_AsSize_t(PyTuple_GetItem(shortcut, 2));
+    arg->written = written;
+    return vx_strided_add_axis(&arg->array, (size_t)PyArray_SIZE(array), bytes) && !PyErr_Occurred();
 }
 
 bool vx_py_plain_arguments(PyObject *module, const vx_user_kernel *kernel, PyObject *shortcuts,
@@ -127,12 +147,19 @@ bool vx_py_plain_arguments(PyObject *module, const vx_user_kernel *kernel, PyObj
         if (space == VX_SPACE_PRIVATE) {
             if (!PyLong_Check(shortcut) || !to_scalar(value, PyLong_AsLong(shortcut), &args[i]))
                 return false;
-        } else if (to_buffer(module, value, suits_name, shortcut, &args[i], &count)) {
-            least = VX_MIN(least, count);
-            most = VX_MAX(most, count);
-        } else {
+            continue;
+        }
+        if (!PyTuple_Check(shortcut) || PyTuple_Size(shortcut) != 3)
+            return false;
+        if (PyArray_CheckExact(value)) {
+            if (!to_array((PyArrayObject *)value, shortcut, !kernel->parameters[i].read_only, args, i))
+                return false;
+            count = args[i].array.count;
+        } else if (!to_buffer(module, value, suits_name, PyTuple_GetItem(shortcut, 0), &args[i], &count)) {
             return false;
         }
+        least = VX_MIN(least, count);
+        most = VX_MAX(most, count);
     }
     *elements = least == most ? least : SIZE_MAX;
     return true;

@@ -12,10 +12,11 @@
 bool vx_py_prepared_arguments(PyObject *module, const vx_user_kernel *kernel, PyObject *values,
                               vx_user_arg *args);
 
-/* Straight from the user's own, where each is a number that fits or a Buffer known to suit. `shortcuts` has a
- * NumPy type number for each scalar parameter and a key of Buffer._suits for each pointer. `elements` becomes
- * the count that the Buffers share, or SIZE_MAX. False where Python has to take a look; any exception is to
- * be cleared. */
+/* Straight from the user's own, where each is a number that fits, a Buffer known to suit, or a packed array
+ * of the very scalars wanted that overlaps no other. `shortcuts` has a NumPy type number for each scalar
+ * parameter; and for each pointer a key of Buffer._suits, such a number or None, and an alignment. `elements`
+ * becomes the count that the pointers share, or SIZE_MAX. False where Python has to take a look; any
+ * exception is to be cleared. */
 bool vx_py_plain_arguments(PyObject *module, const vx_user_kernel *kernel, PyObject *shortcuts,
                            PyObject *suits_name, PyObject *values, vx_user_arg *args, size_t *elements);
 

@@ -117,12 +117,11 @@ class Parameter:
         return buffer._suits[self.signature]
 
     @property
-    def shortcut(self) -> int | str | None:
+    def shortcut(self) -> int | tuple[str, int | None, int] | None:
         """What the core needs to take a plain argument by itself (csrc/python/user_arguments.h)."""
-        if self.is_memory:
-            return self.signature
-        vector = vector_named(self.kind)
-        return vector.scalar.num if vector and vector.width == 1 else None
+        vector = vector_named(self.element if self.is_memory else self.kind)
+        number = vector.scalar.num if vector and vector.width == 1 else None
+        return (self.signature, number, self.compiler.alignment) if self.is_memory else number
 
     def local_bytes(self, value: object) -> int:
         if not isinstance(value, LocalMemory):
