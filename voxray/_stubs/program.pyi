@@ -15,7 +15,7 @@ def create_kernel(
 ) -> tuple[Handle, list[tuple[str, str, str, bool]], int, int]: ...
 def launch_if_plain(
     kernel: Handle,
-    shortcuts: tuple[int | str | None, ...],
+    shortcuts: tuple[int | tuple[str, int | None, int] | None, ...],
     suits_name: str,
     guarded: bool,
     arguments: tuple[Any, ...],
