@@ -106,5 +106,6 @@ def test_every_kernel_runs_clean_and_agrees_with_the_real_device(tmp_path, lanes
 
     text = "".join(path.read_text() for path in native.ROOT.glob("kernels/**/*.[ch]*"))
     defined = collections.Counter(re.findall(r"^(?:__)?kernel\b[^;{]*?void\s+(\w+)\(", text, re.MULTILINE))
-    assert defined.keys() - launched == {"probe"}  # It is only ever built.
+    # The probe is only ever built, and a GPU lists no leaves.
+    assert defined.keys() - launched == {"probe"} | ({"list_leaves"} if lanes == 1 else set())
     assert {name: count for name, count in defined.items() if count > 1} == NAMESAKES
