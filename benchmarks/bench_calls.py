@@ -36,8 +36,11 @@ PASSIVE = {
     "Device",
     "LocalMemory",
 }
-# Their time does not depend on the input, or is that of a file's reader or a new process.
-NOT_HUGE = "(?!huge (command|load_mesh|devices|rejected|Program|struct|Lighting|animate|view|datasets))"
+# Sizes that would take seconds and tell nothing new: the time is fixed, or is another library's.
+LEFT_OUT = (
+    "tiny command: (render|movie)|usual (command: (devices|info)|load_mesh, obj)|"
+    "huge (command|load_mesh|devices|rejected|Program|struct|Lighting|animate|view|datasets|Image)"
+)
 RATE_KERNELS = """
 __kernel void copy(__global const float4 *from, __global float4 *to)
 {
@@ -124,7 +127,7 @@ def row(name: str, inputs: Inputs, rates: Rates, device: vr.Device) -> list[obje
 
 def run(device: vr.Device) -> None:
     assert not uncovered(), f"no row times {sorted(uncovered())}"
-    chosen = re.compile(f"{NOT_HUGE}.*({os.environ.get('VOXRAY_CALLS', '')})")
+    chosen = re.compile(f"(?!{LEFT_OUT}).*({os.environ.get('VOXRAY_CALLS', '')})")
     rates = measure_rates(device)
     print_table(
         "Floors",

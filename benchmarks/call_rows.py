@@ -325,6 +325,8 @@ def viewer(i: Inputs, *events: dict[str, Any]) -> Job:
 
 def command(i: Inputs, *words: Any) -> Job:
     """A new process, beside one that only imports NumPy."""
+    if words[0] == "movie":
+        import_module("imageio_ffmpeg")
     paths = [str(Path(vr.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     # With bytecode, as an installed package has.
