@@ -92,17 +92,14 @@ def measure_rates(device: vr.Device) -> Rates:
 
 
 def first_and_warm(call: Call, device: vr.Device) -> tuple[Any, float, float]:
-    def once() -> tuple[Any, float]:
+    times: list[float] = []
+    while len(times) < 2 or sum(times[1:]) < (0.2 if len(times) < 4 else 0.02):
+        result = None  # Its memory goes back to the pool first, as in a loop that keeps no results.
         start = time.perf_counter()
         result = call()
         _core.finish_device(device._index)
-        return result, time.perf_counter() - start
-
-    result, first = once()
-    times = [once()[1]]
-    while sum(times) < 0.02 or (len(times) < 3 and sum(times) < 0.2):
-        times.append(once()[1])
-    return result, first, statistics.median(times)
+        times.append(time.perf_counter() - start)
+    return result, times[0], statistics.median(times[1:])
 
 
 def row(name: str, inputs: Inputs, rates: Rates, device: vr.Device) -> list[object]:
