@@ -129,9 +129,8 @@ INLINE bool launch_ray(const mesh_scene *scene, const query_batch *batch, const 
             uint leaves = 0;
             const bool done = cast_packet(scene, batch, i, arrays, &leaves);
             /* Faces that are smaller than a pixel here will be so next door too. */
-            const uint growth = leaves > PAYING_LEAVES ? 32 : 2;
-            supply->pause =
-                done && leaves <= PAYING_LEAVES ? 1 : min(growth * supply->pause, 8u * LONGEST_PAUSE);
+            const uint growth = leaves > PACKET_LEAVES ? 16 : 2;
+            supply->pause = done ? 1 : min(growth * supply->pause, 8u * LONGEST_PAUSE);
             supply->wait = supply->pause / 8;
             if (done) {
                 supply->next = query_after(batch, i + PACK - 1);

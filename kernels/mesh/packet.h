@@ -4,10 +4,7 @@
 
 #if VX_WIDE_TREE
 
-/* Past the first number of leaves, the rays would have been faster apart; past the second, even if they start
- * again. */
-#define PAYING_LEAVES 10
-#define PACKET_LEAVES 20
+#define PACKET_LEAVES 20 /* Past this many, the rays are faster apart. */
 
 #define FOR_EACH_BIT(i, set)                                                                                 \
     for (ulong left = (set), i; left && (i = lowest_bit(left), true); left &= left - 1)
