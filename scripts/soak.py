@@ -26,6 +26,7 @@ def refused():
 
 def measure(device):
     gc.collect()
+    sys._clear_type_cache()  # It slowly fills with up to 4,096 names of attributes that C code has looked up.
     _core.trim_device(device._index)
     return {
         "resident bytes": int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE"),
