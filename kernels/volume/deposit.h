@@ -1,8 +1,6 @@
 /* What one layer absorbs and emits along one step. */
-#include "volume/shade.h"
+#include "volume/slope.h"
 #include "volume/stepping.h"
-
-#define IS_LABELS(layer) (VX_LABELS && (layer)->transfer.label_count > 0)
 
 typedef struct {
     vfloat depth; /* Optical. */
@@ -10,82 +8,179 @@ typedef struct {
     vfloat place; /* Where along the step, from 0 to 1, the light is absorbed on average. */
 } deposit;
 
-/* Of a step's optical depth, the share in front of the mean absorption: about 1/d - 1/(e^d - 1). */
-INLINE vfloat absorption_share(vfloat depth, vfloat depth_left)
+/* What the stages of one layer's sample hand on. */
+typedef struct {
+    vec3 fraction;
+    lane_indices index; /* Of the first corner, and then of the table's row. */
+    raw_row rows[4];
+    vfloat value;
+    vfloat table_length; /* Of the step, in voxels, in the lanes that the table classifies; else 0. */
+    vfloat exact_length; /* The same for the pieces. */
+    vfloat front;
+    segment span;
+    deposit exact;
+} probe;
+
+/* The packets in which a layer may show, by how it is classified there. */
+typedef struct {
+    squad by_table, exactly;
+} showing;
+
+/* One layer, as the stages take it. */
+typedef struct {
+    PASS_SPACE const vx_pass *pass;
+    PASS_SPACE const vx_layer *layer;
+    int index;
+    brick voxels;
+    transfer function;
+} medium;
+
+/* Of a step's optical depth, the share in front of the mean absorption: about 1/d - 1/(e^d - 1). When depth
+ * is wanted, it is the share in front of where the ray stops. */
+INLINE vfloat absorption_share(PASS_SPACE const vx_pass *pass, vfloat depth, vfloat transmittance)
 {
     if (VX_DEPTH)
-        return vmin(vdivide(depth_left, vmax(depth, 1e-30f)), 1.0f);
+        return vmin(vdivide(vlog(transmittance / pass->stop_transmittance), vmax(depth, 1e-30f)), 1.0f);
     return vdivide(6.0f + depth, 12.0f + depth * (4.0f + depth));
 }
 
-INLINE void deposit_exactly(const transfer *function, bool few, vmask wanted, vfloat front, vfloat back,
-                            vfloat length, vfloat depth_left, deposit *result)
+/* The far end where a cell has two ends, else the middle. */
+INLINE vec3 sample_position(const medium *matter, const runner *packet, const stride *step)
 {
-    const segment step = integrate_segment(function, few, front, back);
-    const vfloat depth = step.extinction * length, share = absorption_share(depth, depth_left);
-    const vmask rises = back >= front;
-    vfloat rise;
-    const vec3 color = color_in_segment(function, few, &step, rises ? share : 1.0f - share, &rise);
-    result->depth = wanted ? depth : result->depth;
-    result->color = choose3(wanted, color, result->color);
-    result->place = wanted ? (rises ? rise : 1.0f - rise) : result->place;
+    const walk *way = WALK_OF(packet->walks, matter->index);
+    const vfloat end = packet->state.t;
+    return along(way->origin, way->direction,
+                 HAS_TWO_ENDS(step->codes[matter->index]) ? end : 0.5f * (step->t + end));
 }
 
-/* `front` is the value at t where the cell has two ends; `value` is at the far end there, else in the middle.
- */
-INLINE deposit classify_step(PASS_SPACE const vx_layer *layer, __global const float *data, demand cell,
-                             vfloat front, vfloat value, vfloat step, vfloat depth_left)
+INLINE vfloat length_where(const medium *matter, vmask wanted, const runner *packet, const stride *step)
 {
-    const transfer function = {data, layer->transfer};
-    const vfloat length = step * layer->voxels_per_unit;
-    deposit result = {0.0f, {{0.0f, 0.0f, 0.0f}}, 0.5f};
-    front = HAS_TWO_ENDS(cell) ? front : value;
-    const vmask shown = cell.active & (step > 0.0f) & (vmax(front, value) >= function.shape.shown_low) &
-                        (vmin(front, value) <= function.shape.shown_high);
-    const vmask by_table = IS_LABELS(layer) ? shown : shown & USES_TABLE(cell);
-    if (vany(by_table)) {
-        const material matter =
-            IS_LABELS(layer) ? classify_label(&function, value) : classify_by_table(&function, value);
-        result.depth = by_table ? matter.extinction * length : (vfloat)0.0f;
-        result.color = matter.color;
-        if (VX_DEPTH || VX_SHADOWS || IS_LABELS(layer))
-            result.place = absorption_share(result.depth, depth_left);
+    return wanted ? (packet->state.t - step->t) * matter->layer->voxels_per_unit : (vfloat)0.0f;
+}
+
+INLINE void locate_samples(const medium *matter, squad active, const runner *crew, const stride *steps,
+                           probe *probes)
+{
+    FOR_MEMBERS (active, k) {
+        const cube around = locate_cube(&matter->voxels, sample_position(matter, &crew[k], &steps[k]));
+        probes[k].fraction = around.fraction, probes[k].index.lanes = around.voxel;
     }
-    const vmask exactly = shown & !by_table;
-    if (vany(exactly)) {
-        if (HAS_FEW_PIECES(&function))
-            deposit_exactly(&function, true, exactly, front, value, length, depth_left, &result);
-        else
-            deposit_exactly(&function, false, exactly, front, value, length, depth_left, &result);
+    FOR_MEMBERS (active, k) {
+        brick voxels = matter->voxels;
+        voxels.lead = crew[k].leads[matter->index];
+        fetch_corners(&voxels, &probes[k].index, probes[k].rows);
     }
-    return result;
 }
 
-INLINE vfloat gradient_gain(PASS_SPACE const vx_layer *layer, vfloat magnitude)
+/* Takes each packet's sample, and finds its row of the table. */
+INLINE showing take_samples(const medium *matter, squad active, const runner *crew, const stride *steps,
+                            probe *probes)
 {
-    vfloat gain = layer->gradient_gain[0];
-    for (int i = 1; i < layer->gradient_points; i++) {
-        const float width = fmax(layer->gradient_at[i] - layer->gradient_at[i - 1], 1e-30f);
-        const vfloat f = vclamp((magnitude - layer->gradient_at[i - 1]) * (1.0f / width), 0.0f, 1.0f);
-        gain += f * (layer->gradient_gain[i] - layer->gradient_gain[i - 1]);
+    const int interpolation = matter->layer->interpolation;
+    const transfer *function = &matter->function;
+    const bool is_labels = IS_LABELS(matter->layer);
+    if (USES_CORNERS(interpolation))
+        locate_samples(matter, active, crew, steps, probes);
+    showing wanted = {0, 0};
+    FOR_MEMBERS (active, k) {
+        const vfloat value = probes[k].value =
+            USES_CORNERS(interpolation)
+                ? blend_rows(&matter->voxels, interpolation, probes[k].rows, probes[k].fraction)
+                : sample_value(&matter->voxels, interpolation, sample_position(matter, &crew[k], &steps[k]));
+        const vint code = steps[k].codes[matter->index];
+        const vmask by_pieces = is_labels ? NO_LANES : USES_PIECES(code);
+        const vmask by_table = IS_ACTIVE(code) & !by_pieces & (value >= function->shape.shown_low) &
+                               (value <= function->shape.shown_high);
+        probes[k].table_length = length_where(matter, by_table, &crew[k], &steps[k]);
+        probes[k].index.lanes =
+            as_vuint(is_labels ? row_of_label(function, value) : row_of_value(function, value));
+        wanted.by_table |= MEMBER_IF(vany(by_table), k);
+        wanted.exactly |= MEMBER_IF(vany(by_pieces), k);
     }
-    return gain;
+    return wanted;
 }
 
-/* Gradient opacity scales the opacity of a slab one unit thick. */
-INLINE vfloat weaken(vfloat depth, vfloat gain, vfloat units)
+/* Gives the packets in which a step that the pieces classify reaches a shown value. */
+INLINE squad find_spans(const medium *matter, squad wanted, runner *crew, const stride *steps, probe *probes)
 {
-    const vfloat alpha = gain * absorbed(vdivide(depth, vmax(units, 1e-30f)));
-    const vfloat extinction =
-        alpha < 0.01f ? alpha * (1.0f + 0.5f * alpha) : -vlog(vmax(1.0f - alpha, 1e-7f));
-    return gain >= 1.0f ? depth : extinction * units;
+    const vx_transfer_shape *shape = &matter->function.shape;
+    squad shown = 0;
+    FOR_MEMBERS (wanted, k) {
+        const vint code = steps[k].codes[matter->index];
+        const vfloat back = probes[k].value,
+                     front = HAS_TWO_ENDS(code) ? crew[k].fronts[matter->index] : back;
+        const vmask shows = USES_PIECES(code) & (crew[k].state.t > steps[k].t) &
+                            (vmax(front, back) >= shape->shown_low) &
+                            (vmin(front, back) <= shape->shown_high);
+        crew[k].fronts[matter->index] = back;
+        probes[k].front = front;
+        probes[k].exact_length = length_where(matter, shows, &crew[k], &steps[k]);
+        shown |= MEMBER_IF(vany(shows), k);
+    }
+    return shown;
 }
 
-/* The unit normal at a position in index space, and the gradient's length as vx_layer.gradient_at counts it.
- */
-INLINE vec3 normal_at(PASS_SPACE const vx_layer *layer, const brick *voxels, vec3 position, vfloat value,
-                      vfloat *magnitude)
+INLINE void deposit_exactly(const medium *matter, bool few, squad shown, const runner *crew, probe *probes)
 {
-    const vec3 differences = sample_differences(voxels, position, IS_LABELS(layer), value);
-    return to_normal(layer, differences, MAY_HAVE_HOLES(layer->brick.type), magnitude);
+    FOR_MEMBERS (shown, k)
+        probes[k].span = integrate_segment(&matter->function, few, probes[k].front, probes[k].value);
+    FOR_MEMBERS (shown, k) {
+        deposit *part = &probes[k].exact;
+        part->depth = probes[k].span.extinction * probes[k].exact_length;
+        const vfloat share = absorption_share(matter->pass, part->depth, crew[k].state.transmittance);
+        const vmask rises = probes[k].value >= probes[k].front;
+        vfloat rise;
+        part->color =
+            color_in_segment(&matter->function, few, &probes[k].span, rises ? share : 1.0f - share, &rise);
+        part->place = rises ? rise : 1.0f - rise;
+    }
+}
+
+/* Samples and classifies one layer. deposit_of() then gives each packet's result. */
+INLINE showing cross_layer(const medium *matter, squad active, runner *crew, const stride *steps,
+                           probe *probes)
+{
+    showing shown = take_samples(matter, active, crew, steps, probes);
+    FOR_MEMBERS (shown.by_table, k)
+        fetch_material(&matter->function, &probes[k].index, probes[k].rows);
+    shown.exactly = find_spans(matter, shown.exactly, crew, steps, probes);
+    if (shown.exactly && HAS_FEW_PIECES(&matter->function))
+        deposit_exactly(matter, true, shown.exactly, crew, probes);
+    else if (shown.exactly)
+        deposit_exactly(matter, false, shown.exactly, crew, probes);
+    return shown;
+}
+
+INLINE vfloat weaken_by_gradient(const medium *matter, const runner *packet, const stride *step, vfloat value,
+                                 deposit part)
+{
+    const walk *way = WALK_OF(packet->walks, matter->index);
+    const vfloat length = packet->state.t - step->t;
+    vfloat magnitude;
+    normal_at(matter->layer, &matter->voxels,
+              along(way->origin, way->direction, part.place * length + step->t), value, &magnitude);
+    return weaken(part.depth, gradient_gain(matter->layer, magnitude),
+                  length * matter->layer->slabs_per_unit);
+}
+
+INLINE deposit deposit_of(const medium *matter, showing shown, int k, const runner *packet,
+                          const stride *step, const probe *sample)
+{
+    deposit part = {0.0f, {{0.0f, 0.0f, 0.0f}}, 0.5f};
+    if (IS_MEMBER(shown.by_table, k)) {
+        const material found = unpack_material(sample->rows);
+        part.depth = found.extinction * sample->table_length;
+        part.color = found.color;
+        if (VX_DEPTH || VX_SHADOWS || IS_LABELS(matter->layer))
+            part.place = absorption_share(matter->pass, part.depth, packet->state.transmittance);
+    }
+    if (IS_MEMBER(shown.exactly, k)) {
+        const vmask exactly = sample->exact_length > 0.0f;
+        part.depth = exactly ? sample->exact.depth : part.depth;
+        part.color = choose3(exactly, sample->exact.color, part.color);
+        part.place = exactly ? sample->exact.place : part.place;
+    }
+    if (VX_GRADIENT_OPACITY && matter->layer->gradient_points > 0)
+        part.depth = weaken_by_gradient(matter, packet, step, sample->value, part);
+    return part;
 }

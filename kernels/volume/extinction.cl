@@ -1,5 +1,6 @@
 /* Adds what one brick of one layer absorbs to the grid that light is swept through. */
-#include "volume/deposit.h"
+#include "volume/scene.h"
+#include "volume/slope.h"
 #include "volume/light_cells.h"
 
 /* The optical depth of one sample, at most. More would make a cell opaque that a solid barely touches. */

@@ -120,12 +120,18 @@ INLINE void interleave_words(vint *words)
 #endif
 
 /* Records of `count` (1, 2 or 4) aligned words, which start `stride` bytes apart. */
+INLINE void fetch_records(__global const void *records, const SPILLED lane_indices *record, int stride,
+                          int count, raw_row *row)
+{
+    FOR_EACH (lane, VX_LANES)
+        fetch_lane(row, count, lane, (__global const uchar *)records + (size_t)record->at[lane] * stride);
+}
+
 INLINE void gather_words(__global const void *records, vuint index, int stride, int count, vint *words)
 {
-    SPILL(record, index);
     raw_row row;
-    FOR_EACH (lane, VX_LANES)
-        fetch_lane(&row, count, lane, (__global const uchar *)records + (size_t)record.at[lane] * stride);
+    SPILL(record, index);
+    fetch_records(records, &record, stride, count, &row);
     unpack_words(&row, count, words);
 }
 
@@ -152,16 +158,24 @@ OUTLINE void gather_float4(__global const float *rows, vuint index, vfloat *colu
         columns[i] = as_vfloat(words[i]);
 }
 
-/* These two may touch the bytes that follow the last item. */
-INLINE vint gather_byte(__global const uchar *items, vuint index)
+/* These may touch the bytes that follow the last item. */
+INLINE vint fetch_byte(__global const uchar *items, const SPILLED lane_indices *index)
 {
 #if VX_LANES == 1
-    return items[index];
+    return items[index->lanes];
 #else
+    raw_row row;
     vint word;
-    gather_words(items, index, 1, 1, &word);
+    fetch_records(items, index, 1, 1, &row);
+    unpack_words(&row, 1, &word);
     return word & 0xFF;
 #endif
+}
+
+INLINE vint gather_byte(__global const uchar *items, vuint index)
+{
+    SPILL(item, index);
+    return fetch_byte(items, &item);
 }
 
 INLINE vint gather_short(__global const ushort *items, vuint index)

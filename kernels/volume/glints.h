@@ -4,22 +4,21 @@
 #include "volume/deposit.h"
 #include "volume/lane_queue.h"
 
-enum { GLINT_RED, GLINT_GREEN, GLINT_BLUE, GLINT_WEIGHT, GLINT_T, GLINT_VALUE, GLINT_LANE };
+enum { GLINT_RED, GLINT_GREEN, GLINT_BLUE, GLINT_WEIGHT, GLINT_T, GLINT_LANE, GLINT_VALUE };
+/* Only labels and holes need the sample's own value. */
+#define NEEDS_VALUE (VX_LABELS || VX_TYPES >= 1 << VX_VOXEL_F16)
 
-/* What the shading of a packet's samples needs, and where it adds their colours. */
+/* A packet's waiting samples in each layer, and the red, green and blue of those that have been shaded. */
 typedef struct {
-    PASS_SPACE const vx_light *light;
-    __global const uchar *light_grid;
-    const packet *rays;
-    viewpoint eye;
-    float4 sums[VX_LANES]; /* Red, green and blue. */
-} shader;
+    lane_queue queues[VX_SLOTS];
+    float4 sums[VX_LANES];
+} palette;
 
 INLINE void queue_glints(lane_queue *queue, vmask wanted, vec3 color, vfloat weight, vfloat t, vfloat value)
 {
     const vfloat fields[QUEUE_FIELDS] = {
-        color.v[0], color.v[1], color.v[2], weight, t, value, as_vfloat((vint)LANE_INDEX)};
-    push_lanes(queue, wanted, fields);
+        color.v[0], color.v[1], color.v[2], weight, t, as_vfloat((vint)LANE_INDEX), value};
+    push_lanes(queue, wanted, fields, GLINT_VALUE + NEEDS_VALUE);
 }
 
 INLINE vec3 permute3(vec3 values, vint order)
@@ -29,10 +28,10 @@ INLINE vec3 permute3(vec3 values, vint order)
     return values;
 }
 
-INLINE void add_to_rays(shader *painter, vint lanes, vec3 color)
+INLINE void add_to_rays(palette *colors, vint lanes, vec3 color)
 {
 #if VX_LANES == 1
-    painter->sums[0] += (float4)(color.v[0], color.v[1], color.v[2], 0.0f);
+    colors->sums[0] += (float4)(color.v[0], color.v[1], color.v[2], 0.0f);
 #else
     SPILL(owner, as_vuint(lanes));
     union {
@@ -41,45 +40,72 @@ INLINE void add_to_rays(shader *painter, vint lanes, vec3 color)
     } shares = {{as_vint(color.v[0]), as_vint(color.v[1]), as_vint(color.v[2]), (vint)0}};
     interleave_words(shares.words);
     FOR_EACH (lane, VX_LANES)
-        painter->sums[owner.at[lane]] += ((volatile float4 *)shares.rows)[lane];
+        colors->sums[owner.at[lane]] += ((volatile float4 *)shares.rows)[lane];
 #endif
 }
 
-INLINE vec3 sums_of(const shader *painter)
+INLINE vec3 sums_of(const palette *colors)
 {
 #if VX_LANES == 1
-    return (vec3){{painter->sums[0].x, painter->sums[0].y, painter->sums[0].z}};
+    return (vec3){{colors->sums[0].x, colors->sums[0].y, colors->sums[0].z}};
 #else
     raw_row rows;
     vint words[4];
     FOR_EACH (lane, VX_LANES)
-        rows.parts[lane] = as_int4(painter->sums[lane]);
+        rows.parts[lane] = as_int4(colors->sums[lane]);
     unpack_words(&rows, 4, words);
     return (vec3){{as_vfloat(words[0]), as_vfloat(words[1]), as_vfloat(words[2])}};
 #endif
 }
 
-/* Shades the first VX_LANES samples, or all if there are fewer. */
-OUTLINE void shade_glints(lane_queue *queue, shader *painter, PASS_SPACE const vx_layer *layer,
-                          __global const uchar *bytes, const walk *way)
-{
-    vfloat fields[QUEUE_FIELDS];
-    pop_lanes(queue, fields);
-    const vint lanes = VX_LANES == 1 ? (vint)0 : as_vint(fields[GLINT_LANE]);
-    const vfloat t = fields[GLINT_T];
-    const brick voxels = {bytes, layer->brick};
-    vfloat magnitude;
-    const vec3 position = along(permute3(way->origin, lanes), permute3(way->direction, lanes), t);
-    const vec3 normal = normal_at(layer, &voxels, position, fields[GLINT_VALUE], &magnitude);
-    const viewpoint eye = {permute3(painter->eye.to_light, lanes), permute3(painter->eye.halfway, lanes)};
-    daylight sky = FULL_DAYLIGHT;
-    if (VX_SHADOWS)
-        sky = sample_daylight(
-            painter->light, painter->light_grid,
-            along(permute3(painter->rays->origin, lanes), permute3(painter->rays->direction, lanes), t));
-    const vec3 color =
-        shade(painter->light, &eye, (vec3){{fields[GLINT_RED], fields[GLINT_GREEN], fields[GLINT_BLUE]}},
-              normal, sky);
+/* What the stages of shading hand on. */
+typedef struct {
+    const vfloat *fields;
+    int count; /* The other lanes repeat the first, and add nothing. */
+    vint owners;
+    neighbourhood around;
+    vec3 differences, color;
+} glints;
 
-    add_to_rays(painter, lanes, scale3(color, fields[GLINT_WEIGHT]));
+/* Shades the first VX_LANES samples of each packet in `due`, or all if there are fewer. */
+OUTLINE void shade_glints(PASS_SPACE const scene *world, int index, __global const uchar *bytes,
+                          __global const uchar *light_grid, squad due, const runner *crew, palette *palettes)
+{
+    PASS_SPACE const vx_light *light = &world->pass.light;
+    PASS_SPACE const vx_layer *layer = &world->layers[index];
+    const brick voxels = {bytes, layer->brick};
+    glints batches[CREW];
+#define FIELD(name) batches[k].fields[name]
+#define OWNERS batches[k].owners
+    FOR_MEMBERS (due, k) {
+        const walk *way = WALK_OF(crew[k].walks, index);
+        batches[k].fields = pop_lanes(&palettes[k].queues[index], &batches[k].count);
+        const vint order = LANE_INDEX < batches[k].count ? LANE_INDEX : (vint)0;
+        OWNERS = as_vint(permute(FIELD(GLINT_LANE), order));
+        batches[k].around =
+            locate_neighbours(&voxels, along(permute3(way->origin, OWNERS), permute3(way->direction, OWNERS),
+                                             permute(FIELD(GLINT_T), order)));
+    }
+    FOR_MEMBERS (due, k)
+        batches[k].differences = differences_in(&voxels, &batches[k].around, IS_LABELS(layer),
+                                                NEEDS_VALUE ? FIELD(GLINT_VALUE) : (vfloat)0.0f);
+    FOR_MEMBERS (due, k) {
+        vfloat magnitude;
+        batches[k].differences =
+            to_normal(layer, batches[k].differences, MAY_HAVE_HOLES(voxels.shape.type), &magnitude);
+    }
+    FOR_MEMBERS (due, k) {
+        const vec3 view = permute3(crew[k].rays.direction, OWNERS);
+        const viewpoint eye = begin_shading(light, view);
+        daylight sky = FULL_DAYLIGHT;
+        if (VX_SHADOWS)
+            sky = sample_daylight(light, light_grid,
+                                  along(permute3(crew[k].rays.origin, OWNERS), view, FIELD(GLINT_T)));
+        const vec3 color = {{FIELD(GLINT_RED), FIELD(GLINT_GREEN), FIELD(GLINT_BLUE)}};
+        batches[k].color =
+            scale3(shade(light, &eye, color, batches[k].differences, sky), FIELD(GLINT_WEIGHT));
+    }
+    FOR_MEMBERS (due, k)
+        add_to_rays(&palettes[k], OWNERS,
+                    choose3(LANE_INDEX < batches[k].count, batches[k].color, (vec3){0}));
 }

@@ -5,28 +5,38 @@
 
 /* Holds under two packets' worth, so it must be emptied once it has one. */
 typedef struct {
-    float fields[QUEUE_FIELDS][2 * VX_LANES];
-    int count;
+    vfloat packets[VX_LANES == 1 ? 1 : 2][QUEUE_FIELDS];
+    int count, front; /* `front` is the packet that fills first. */
 } lane_queue;
 
-INLINE void push_lanes(lane_queue *queue, vmask wanted, const vfloat *fields)
+#define FRONT(queue) (queue)->packets[VX_LANES == 1 ? 0 : (queue)->front]
+
+INLINE void clear_queue(lane_queue *queue)
+{
+    queue->count = queue->front = 0;
+}
+
+/* Takes the first `count` fields. */
+INLINE void push_lanes(lane_queue *queue, vmask wanted, const vfloat *fields, int count)
 {
     const uint bits = mask_bits(wanted);
-    const vint order = lanes_in(bits);
-    FOR_EACH (i, QUEUE_FIELDS)
-        store_lanes(permute(fields[i], order), queue->fields[i] + (VX_LANES == 1 ? 0 : queue->count));
+    const vint place = (vint)LANE_INDEX - queue->count;
+    const vint order = as_vint(permute(as_vfloat(lanes_in(bits)), place & (VX_LANES - 1)));
+    FOR_EACH (i, count) {
+        const vfloat moved = permute(fields[i], order);
+        FRONT(queue)[i] = VX_LANES == 1 ? moved : place < 0 ? FRONT(queue)[i] : moved;
+        if (VX_LANES > 1)
+            queue->packets[!queue->front][i] = moved;
+    }
     queue->count += popcount(bits);
 }
 
-/* Gives which lanes were filled. The others are 0. */
-INLINE vmask pop_lanes(lane_queue *queue, vfloat *fields)
+/* Gives the fields of the oldest lanes, which last until the next push, and how many lanes they fill. */
+INLINE const vfloat *pop_lanes(lane_queue *queue, int *filled)
 {
-    const vmask filled = LANE_INDEX < queue->count;
-    FOR_EACH (i, QUEUE_FIELDS) {
-        fields[i] = filled ? load_lanes(queue->fields[i]) : (vfloat)0.0f;
-        if (VX_LANES > 1)
-            store_lanes(load_lanes(queue->fields[i] + VX_LANES), queue->fields[i]);
-    }
-    queue->count = queue->count > VX_LANES ? queue->count - VX_LANES : 0;
-    return filled;
+    const vfloat *fields = FRONT(queue);
+    *filled = VX_LANES == 1 ? 1 : min(queue->count, VX_LANES);
+    queue->count = VX_LANES == 1 ? 0 : queue->count - *filled;
+    queue->front = !queue->front;
+    return fields;
 }

@@ -4,123 +4,6 @@
 #include "volume/glints.h"
 #include "volume/pixel.h"
 
-/* What a packet samples with. `fronts` holds each layer's last sample. */
-typedef struct {
-    PASS_SPACE const scene *world;
-    const layer_buffers *buffers;
-    const walk *walks;
-    vfloat fronts[VX_SLOTS];
-    int leads[VX_SLOTS];
-} probe;
-
-/* Samples one layer along a step. `value` is what was sampled. */
-INLINE deposit cross_layer(probe *rays, int index, const stride *step, demand cell, vfloat depth_left,
-                           vfloat *value)
-{
-    PASS_SPACE const vx_layer *layer = &rays->world->layers[index];
-    const walk *way = WALK_OF(rays->walks, index);
-    const brick voxels = {rays->buffers[index].voxels, layer->brick, rays->leads[index]};
-    const vfloat length = step->end - step->t, front = rays->fronts[index];
-    *value = sample_value(
-        &voxels, layer->interpolation,
-        along(way->origin, way->direction, HAS_TWO_ENDS(cell) ? step->end : step->t + 0.5f * length));
-    rays->fronts[index] = *value;
-    deposit part =
-        classify_step(layer, rays->buffers[index].transfer, cell, front, *value, length, depth_left);
-    if (VX_GRADIENT_OPACITY && layer->gradient_points > 0 && vany(part.depth > 0.0f)) {
-        vfloat magnitude;
-        normal_at(layer, &voxels, along(way->origin, way->direction, part.place * length + step->t), *value,
-                  &magnitude);
-        part.depth = weaken(part.depth, gradient_gain(layer, magnitude), length * layer->slabs_per_unit);
-    }
-    return part;
-}
-
-/* Absorbs along a step in the `live` lanes. Lit colours go to `queues`, and others to the state. */
-INLINE void take_step(probe *rays, const stride *step, vmask live, progress *state, lane_queue *queues)
-{
-    PASS_SPACE const vx_pass *pass = &rays->world->pass;
-    const vfloat depth_left = VX_DEPTH ? vlog(state->transmittance / pass->stop_transmittance) : (vfloat)0.0f;
-    deposit parts[VX_SLOTS];
-    vfloat values[VX_SLOTS], depth = 0.0f, strongest = 0.0f;
-    FOR_LAYERS (rays->world, i) {
-        const demand cell = {step->cells[i].kind, step->cells[i].active & live};
-        if (VX_SLOTS == 1 || vany(cell.active))
-            parts[i] = cross_layer(rays, i, step, cell, depth_left, &values[i]);
-        else
-            parts[i].depth = 0.0f;
-        depth = VX_SLOTS == 1 ? parts[i].depth : depth + parts[i].depth;
-        strongest = vmax(parts[i].depth, strongest);
-    }
-    state->steps += live & step->in_matter & (step->end > step->t) ? (vint)1 : (vint)0;
-    if (!vany(depth > 0.0f))
-        return;
-
-    const vfloat absorption = state->transmittance * absorbed(depth);
-    state->transmittance -= absorption;
-    const vfloat weight_per_depth = vdivide(absorption, vmax(pass->add_colors ? strongest : depth, 1e-30f));
-    FOR_LAYERS (rays->world, i) {
-        const vmask absorbs = parts[i].depth > 0.0f;
-        if (VX_SLOTS > 1 && !vany(absorbs))
-            continue;
-        const vfloat weight = VX_SLOTS == 1 ? absorption : weight_per_depth * parts[i].depth;
-        if (VX_LIT) {
-            queue_glints(&queues[i], absorbs, parts[i].color, weight,
-                         lerp(step->t, step->end, parts[i].place), values[i]);
-        } else if (VX_DEPTH) {
-            const vmask stops =
-                absorbs & (parts[i].depth == strongest) & (state->transmittance < pass->stop_transmittance);
-            const vfloat place = strongest < depth ? absorption_share(depth, depth_left) : parts[i].place;
-            state->t = stops ? lerp(step->t, step->end, place) : state->t;
-            state->layer = stops ? (vint)(pass->first_layer + i) : state->layer;
-        } else {
-            state->color = along(state->color, parts[i].color, weight);
-        }
-    }
-}
-
-/* Stops when no more than `stragglers` rays are left, and gives those. */
-INLINE vmask march_packet(PASS_SPACE const scene *world, const layer_buffers *buffers,
-                          __global const uchar *light_grid, const packet *set, const walk *walks, course plan,
-                          int stragglers, progress *state)
-{
-    PASS_SPACE const vx_pass *pass = &world->pass;
-    probe rays;
-    rays.world = world, rays.buffers = buffers, rays.walks = walks;
-    lane_queue queues[VX_SLOTS];
-    pacer feet;
-    feet.t = plan.ready ? plan.here.enter : (vfloat)0.0f,
-    feet.exit = plan.ready ? plan.here.exit : (vfloat)0.0f;
-    FOR_LAYERS (world, i) {
-        rays.fronts[i] = 0.0f;
-        rays.leads[i] = lead_of(&world->layers[i], WALK_OF(walks, i));
-        feet.has_front[i] = NO_LANES;
-        queues[i].count = 0;
-    }
-    shader painter = {&pass->light, light_grid, set, begin_shading(&pass->light, set->direction)};
-
-    vmask live = plan.ready;
-    for (bool is_last = false; !is_last;) {
-        stride step;
-        plan_stride(world, buffers, walks, state->transmittance, &feet, &step);
-        state->t = live ? step.end : state->t;
-        if (vany(step.in_matter & live))
-            take_step(&rays, &step, live, state, queues);
-        live &= (step.end < feet.exit) & (state->transmittance >= pass->stop_transmittance) &
-                (state->steps < pass->max_steps);
-        is_last = popcount(mask_bits(live)) <= stragglers;
-#if VX_LIT
-        LOOP_LAYERS (world, i) {
-            while (queues[i].count >= (is_last ? 1 : VX_LANES))
-                shade_glints(&queues[i], &painter, &world->layers[i], buffers[i].voxels, WALK_OF(walks, i));
-        }
-#endif
-    }
-    if (VX_LIT)
-        state->color = along(state->color, sums_of(&painter), 1.0f);
-    return live;
-}
-
 typedef struct {
     PASS_SPACE const scene *world;
     const layer_buffers *buffers;
@@ -131,64 +14,241 @@ typedef struct {
     __global uchar *image;
 } launch;
 
-/* Marches the rays at (x, y) from `state` if it `resumes` them, else from the launch's states, and writes
- * those that finish. Once no more than `stragglers` are left, they go to `waiting` instead. */
-INLINE void march_rays(const launch *job, vint x, vint y, bool resumes, progress state, int stragglers,
-                       lane_queue *waiting)
+INLINE medium medium_of(const launch *job, int index)
 {
-    PASS_SPACE const vx_pass *pass = &job->world->pass;
-    const packet rays = load_rays(&pass->rays, job->source, x, y);
-    if (!resumes)
-        state = load_progress(job->states, pass->rays.fresh, &rays);
-    walk walks[VX_SLOTS];
-    const course plan = plan_course(job->world, &rays, &state, load_stop(job->fragments, &rays), walks);
-    vmask unfinished = NO_LANES;
-    if (vany(plan.ready))
-        unfinished =
-            march_packet(job->world, job->buffers, job->light_grid, &rays, walks, plan, stragglers, &state);
-    if (VX_LANES > 1 && vany(unfinished)) {
-        const vfloat fields[QUEUE_FIELDS] = {as_vfloat(x),     as_vfloat(y),          state.color.v[0],
-                                             state.color.v[1], state.color.v[2],      state.transmittance,
-                                             state.t,          as_vfloat(state.steps)};
-        push_lanes(waiting, unfinished, fields);
-    }
-    const vmask changed = (pass->rays.fresh ? ALL_LANES : plan.ready) & !unfinished;
-    if (job->image)
-        store_pixels(job->image, &pass->canvas, rays.item, rays.valid & changed, state.color,
-                     state.transmittance);
-    else if (vany(changed))
-        store_progress(job->states, &rays, changed, state);
+    PASS_SPACE const vx_layer *layer = &job->world->layers[index];
+    return (medium){&job->world->pass,
+                    layer,
+                    index,
+                    {job->buffers[index].voxels, layer->brick},
+                    {job->buffers[index].transfer, layer->transfer}};
 }
 
-/* A few long rays would keep a whole packet busy. On a CPU they wait until there are enough for a packet. */
+/* What the layers put into one packet's step. */
+typedef struct {
+    deposit parts[VX_SLOTS];
+    vfloat values[VX_SLOTS];
+    uint layers; /* A bit for each that has a part. */
+} mixture;
+
+#define FOR_PARTS(world, mixed, i)                                                                           \
+    FOR_LAYERS (world, i)                                                                                    \
+        if (VX_SLOTS == 1 || (mixed)->layers >> i & 1)
+
+/* Takes the light that one step absorbs. Lit colours go to the palette, and others to the state. */
+INLINE void absorb(PASS_SPACE const scene *world, const mixture *mixed, vfloat start, progress *state,
+                   palette *colors)
+{
+    PASS_SPACE const vx_pass *pass = &world->pass;
+    vfloat depth = 0.0f, strongest = 0.0f;
+    FOR_PARTS (world, mixed, i) {
+        depth = VX_SLOTS == 1 ? mixed->parts[i].depth : depth + mixed->parts[i].depth;
+        strongest = vmax(mixed->parts[i].depth, strongest);
+    }
+    const vfloat end = state->t, arriving = state->transmittance, absorption = arriving * absorbed(depth);
+    state->transmittance -= absorption;
+    const vfloat weight_per_depth = vdivide(absorption, vmax(pass->add_colors ? strongest : depth, 1e-30f));
+    FOR_PARTS (world, mixed, i) {
+        const deposit *part = &mixed->parts[i];
+        const vmask absorbs = part->depth > 0.0f;
+        const vfloat weight = VX_SLOTS == 1 ? absorption : weight_per_depth * part->depth;
+        if (VX_LIT) {
+            queue_glints(&colors->queues[i], absorbs, part->color, weight, lerp(start, end, part->place),
+                         mixed->values[i]);
+        } else if (VX_DEPTH) {
+            const vmask stops =
+                absorbs & (part->depth == strongest) & (state->transmittance < pass->stop_transmittance);
+            const vfloat place = strongest < depth ? absorption_share(pass, depth, arriving) : part->place;
+            state->t = stops ? lerp(start, end, place) : state->t;
+            state->layer = stops ? (vint)(pass->first_layer + i) : state->layer;
+        } else {
+            state->color = along(state->color, part->color, weight);
+        }
+    }
+}
+
+INLINE void cross_layers(const launch *job, squad in_matter, const stride *steps, runner *crew,
+                         palette *palettes)
+{
+    mixture mixtures[VX_SLOTS == 1 ? 1 : CREW];
+    squad absorbing = 0;
+    FOR_LAYERS (job->world, i) {
+        const medium matter = medium_of(job, i);
+        squad active = VX_SLOTS == 1 ? in_matter : 0;
+        FOR_MEMBERS (VX_SLOTS == 1 ? 0 : in_matter, k)
+            active |= MEMBER_IF(vany(IS_ACTIVE(steps[k].codes[i])), k);
+        if (!active)
+            continue;
+        probe probes[CREW];
+        const showing shown = cross_layer(&matter, active, crew, steps, probes);
+        FOR_MEMBERS (shown.by_table | shown.exactly, k) {
+            mixture *mixed = &mixtures[VX_SLOTS == 1 ? 0 : k];
+            mixed->parts[i] = deposit_of(&matter, shown, k, &crew[k], &steps[k], &probes[k]);
+            mixed->values[i] = probes[k].value;
+            mixed->layers = (IS_MEMBER(absorbing, k) ? mixed->layers : 0) | 1u << i;
+            if (VX_SLOTS == 1) /* Its part need not wait in memory. */
+                absorb(job->world, mixed, steps[k].t, &crew[k].state, &palettes[k]);
+        }
+        absorbing |= VX_SLOTS == 1 ? 0 : shown.by_table | shown.exactly;
+    }
+    FOR_MEMBERS (absorbing, k)
+        absorb(job->world, &mixtures[k], steps[k].t, &crew[k].state, &palettes[k]);
+}
+
+/* Shades what fills every lane, and all that is left in the packets that are `ending`. */
+INLINE void shade_due(const launch *job, squad all, squad ending, const runner *crew, palette *palettes)
+{
+    LOOP_LAYERS (job->world, i) {
+        for (squad asked = all; asked;) {
+            squad due = 0, due_again = 0;
+            FOR_MEMBERS (asked, k) {
+                const int waiting = palettes[k].queues[i].count, least = IS_MEMBER(ending, k) ? 1 : VX_LANES;
+                due |= MEMBER_IF(waiting >= least, k);
+                due_again |= MEMBER_IF(VX_LANES > 1 && waiting >= VX_LANES + least, k);
+            }
+            if (due)
+                shade_glints(job->world, i, job->buffers[i].voxels, job->light_grid, due, crew, palettes);
+            asked = due_again;
+        }
+    }
+}
+
+/* Takes one step in every packet. Gives those that have no more than `stragglers` rays left. */
+INLINE squad advance(const launch *job, squad all, int stragglers, runner *crew, palette *palettes)
+{
+    PASS_SPACE const vx_pass *pass = &job->world->pass;
+    stride steps[CREW];
+    const squad in_matter = take_strides(job->world, job->buffers, all, crew, steps);
+    if (in_matter)
+        cross_layers(job, in_matter, steps, crew, palettes);
+    squad ending = 0;
+    FOR_MEMBERS (all, k) {
+        const progress *state = &crew[k].state;
+        vmask live = (state->t < crew[k].exit) & (state->transmittance >= pass->stop_transmittance);
+        if (COUNTS_STEPS(pass))
+            live &= state->steps < pass->max_steps;
+        crew[k].live = live;
+        ending |= MEMBER_IF(popcount(mask_bits(live)) <= stragglers, k);
+    }
+    if (VX_LIT)
+        shade_due(job, all, ending, crew, palettes);
+    return ending;
+}
+
+/* Sets the rays at (x, y) on their way: from the packet's own state if it `resumes` them, else the launch's.
+ */
+INLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, runner *packet, palette *colors)
+{
+    PASS_SPACE const scene *world = job->world;
+    packet->x = x, packet->y = y;
+    packet->rays = load_rays(&world->pass.rays, job->source, x, y);
+    if (!resumes)
+        packet->state = load_progress(job->states, world->pass.rays.fresh, &packet->rays);
+    const course plan = plan_course(world, &packet->rays, &packet->state,
+                                    load_stop(job->fragments, &packet->rays), packet->walks);
+    packet->state.t = plan.ready ? plan.here.enter : (vfloat)0.0f;
+    packet->exit = plan.ready ? plan.here.exit : (vfloat)0.0f;
+    packet->live = plan.ready;
+    packet->changed = world->pass.rays.fresh ? ALL_LANES : plan.ready;
+    FOR_LAYERS (world, i) {
+        packet->fronts[i] = 0.0f;
+        packet->has_front[i] = 0;
+        packet->leads[i] = lead_of(&world->layers[i], WALK_OF(packet->walks, i));
+        clear_queue(&colors->queues[i]);
+    }
+    FOR_EACH (lane, VX_LIT ? VX_LANES : 0)
+        colors->sums[lane] = 0.0f;
+}
+
+/* Writes the rays that have finished. */
+INLINE void end_packet(const launch *job, runner *packet, const palette *colors)
+{
+    progress *state = &packet->state;
+    if (VX_LIT)
+        state->color = along(state->color, sums_of(colors), 1.0f);
+    const vmask changed = packet->changed & !packet->live;
+    if (job->image)
+        store_pixels(job->image, &job->world->pass.canvas, packet->rays.item, packet->rays.valid & changed,
+                     state->color, state->transmittance);
+    else if (vany(changed))
+        store_progress(job->states, &packet->rays, changed, *state);
+}
+
+#if VX_LANES > 1
+/* A few long rays would keep a whole packet busy, so they wait until there are enough for another. */
 #define STRAGGLERS (VX_LANES * 3 / 8)
+
+INLINE void park_stragglers(lane_queue *waiting, const runner *packet)
+{
+    const progress *state = &packet->state;
+    const vfloat fields[QUEUE_FIELDS] = {
+        as_vfloat(packet->x), as_vfloat(packet->y), state->color.v[0], state->color.v[1],
+        state->color.v[2],    state->transmittance, state->t,          as_vfloat(state->steps)};
+    push_lanes(waiting, packet->live, fields, QUEUE_FIELDS);
+}
+
+/* Fills a packet with stragglers or with the rays at the cursor. Gives false if there are none. */
+INLINE bool recruit(const launch *job, __global int *tile_counter, cursor *at, lane_queue *waiting,
+                    runner *packet, palette *colors)
+{
+    PASS_SPACE const vx_rays *set = &job->world->pass.rays;
+    const bool resumes = at->y >= set->bottom || waiting->count >= VX_LANES;
+    if (resumes && waiting->count == 0)
+        return false;
+    vint x = PACKET_COLUMNS(at->x), y = PACKET_ROWS(at->y);
+    if (resumes) {
+        int count;
+        const vfloat *fields = pop_lanes(waiting, &count);
+        x = LANE_INDEX < count ? as_vint(fields[0]) : (vint)set->right, y = as_vint(fields[1]);
+        packet->state =
+            (progress){{{fields[2], fields[3], fields[4]}}, fields[5], fields[6], as_vint(fields[7]), 0};
+    } else {
+        *at = next_packet(set, tile_counter, *at);
+    }
+    begin_packet(job, x, y, resumes, packet, colors);
+    return true;
+}
+
+INLINE void march_tiles(const launch *job, __global int *tile_counter, runner *crew, palette *palettes)
+{
+    PASS_SPACE const vx_rays *set = &job->world->pass.rays;
+    cursor at = start_tile(set, get_global_id(0));
+    lane_queue waiting;
+    clear_queue(&waiting);
+    squad busy = 0, ending = (1 << CREW) - 1;
+    do {
+        for (squad left = ending; left;) {
+            const int k = 31 - clz(left);
+            if (IS_MEMBER(busy, k)) {
+                end_packet(job, &crew[k], &palettes[k]);
+                if (vany(crew[k].live))
+                    park_stragglers(&waiting, &crew[k]);
+            }
+            const bool is_busy = recruit(job, tile_counter, &at, &waiting, &crew[k], &palettes[k]);
+            busy = (busy & ~(1 << k)) | MEMBER_IF(is_busy, k);
+            if (!is_busy || vany(crew[k].live))
+                left &= ~(1 << k);
+        }
+        ending = advance(job, busy, at.y < set->bottom ? STRAGGLERS : 0, crew, palettes);
+    } while (busy);
+}
+#endif
 
 /* Writes `image` if it is given, else `states`. */
 __kernel void march(SCENE_PARAMETERS, __global uchar *restrict image)
 {
     UNPACK_SCENE(world, buffers, source);
     const launch job = {world, buffers, source, states, fragments, light_grid, image};
-    PASS_SPACE const vx_rays *set = &world->pass.rays;
+    runner crew[CREW];
+    palette palettes[CREW];
 #if VX_LANES == 1
-    FOR_PACKETS (*set, tile_counter, x, y)
-        march_rays(&job, x, y, false, (progress){0}, 0, 0);
-#else
-    lane_queue waiting;
-    waiting.count = 0;
-    for (cursor at = start_tile(set, get_global_id(0)); at.y < set->bottom || waiting.count > 0;) {
-        const bool is_draining = at.y >= set->bottom, resumes = is_draining || waiting.count >= VX_LANES;
-        vint x = PACKET_COLUMNS(at.x), y = PACKET_ROWS(at.y);
-        progress saved = {0};
-        if (resumes) {
-            vfloat fields[QUEUE_FIELDS];
-            const vmask filled = pop_lanes(&waiting, fields);
-            x = filled ? as_vint(fields[0]) : (vint)set->right, y = as_vint(fields[1]);
-            saved =
-                (progress){{{fields[2], fields[3], fields[4]}}, fields[5], fields[6], as_vint(fields[7]), 0};
-        } else {
-            at = next_packet(set, tile_counter, at);
-        }
-        march_rays(&job, x, y, resumes, saved, is_draining ? 0 : STRAGGLERS, &waiting);
+    FOR_PACKETS (world->pass.rays, tile_counter, x, y) {
+        begin_packet(&job, x, y, false, crew, palettes);
+        while (crew->live)
+            advance(&job, 1, 0, crew, palettes);
+        end_packet(&job, crew, palettes);
     }
+#else
+    march_tiles(&job, tile_counter, crew, palettes);
 #endif
 }

@@ -48,11 +48,13 @@ INLINE vfloat snap(vfloat fraction, float tolerance)
 INLINE profile trilinear_profile(PASS_SPACE const vx_layer *layer, const brick *voxels, const walk *way,
                                  vfloat t, vfloat end)
 {
-    const corners around = load_corners(voxels, along(way->origin, way->direction, 0.5f * (t + end)));
+    const cube around = locate_cube(voxels, along(way->origin, way->direction, 0.5f * (t + end)));
+    vfloat corners[8];
+    load_corners(voxels, around.voxel, corners);
     const vec3 from = along(way->origin, way->direction, t), to = along(way->origin, way->direction, end);
     profile terms[8];
     FOR_EACH (i, 8)
-        terms[i].c[0] = around.value[i];
+        terms[i].c[0] = corners[i];
     FOR_AXES (axis) {
         const float tolerance = 0x1p-20f * (layer->size[axis] + 16);
         const vfloat f = snap(from.v[axis] - around.first.v[axis], tolerance);

@@ -4,11 +4,11 @@
 #define USES(wanted, interpolation)                                                                          \
     (VX_INTERPOLATIONS == 1 << (wanted) || ((VX_INTERPOLATIONS >> (wanted)&1) && (interpolation) == (wanted)))
 
-/* The eight voxels around a position, x fastest, where the first is, and the place between them. */
+/* The eight voxels around a position: where the first is, its index, and the place between them. */
 typedef struct {
-    vfloat value[8];
     vec3 first, fraction;
-} corners;
+    vuint voxel;
+} cube;
 
 INLINE vuint voxel_index(const brick *from, vint x, vint y, vint z)
 {
@@ -16,10 +16,10 @@ INLINE vuint voxel_index(const brick *from, vint x, vint y, vint z)
            as_vuint(z) * (uint)from->shape.slice_stride + from->shape.origin;
 }
 
-INLINE corners load_corners(const brick *from, vec3 position)
+INLINE cube locate_cube(const brick *from, vec3 position)
 {
     const vx_brick_shape *shape = &from->shape;
-    corners around;
+    cube around;
     vint low[3];
     FOR_AXES (i) {
         const vfloat inside = vclamp(position.v[i], shape->lowest[i], shape->highest[i]);
@@ -29,15 +29,19 @@ INLINE corners load_corners(const brick *from, vec3 position)
         around.first.v[i] = to_vfloat(low[i]);
         around.fraction.v[i] = inside - around.first.v[i];
     }
-    SPILL(voxel, voxel_index(from, low[0], low[1], low[2]));
+    around.voxel = voxel_index(from, low[0], low[1], low[2]);
+    return around;
+}
+
+INLINE void fetch_corners(const brick *from, const SPILLED lane_indices *first, raw_row *rows)
+{
     FOR_STORED_TYPE (type, from) {
-        const size_t size = VOXEL_BYTES(type), down = shape->row_stride * size,
-                     back = shape->slice_stride * size;
+        const size_t size = VOXEL_BYTES(type), down = from->shape.row_stride * size,
+                     back = from->shape.slice_stride * size;
         __global const uchar *const starts[4] = {from->bytes, from->bytes + down, from->bytes + back,
                                                  from->bytes + down + back};
-        raw_row rows[4];
         FOR_EACH (lane, VX_LANES) {
-            const size_t offset = voxel.at[lane] * size;
+            const size_t offset = first->at[lane] * size;
             FOR_EACH (i, 4)
                 fetch_lane(&rows[i], ROW_WORDS(type, 2), lane, starts[i] + offset);
 #if VX_LANES > 1 && defined(__SSE__)
@@ -46,10 +50,23 @@ INLINE corners load_corners(const brick *from, vec3 position)
                 2);
 #endif
         }
-        FOR_EACH (i, 4)
-            decode_row(&rows[i], type, 2, around.value + 2 * i);
     }
-    return around;
+}
+
+/* Gives eight values, x fastest. */
+INLINE void decode_corners(const brick *from, const raw_row *rows, vfloat *values)
+{
+    FOR_STORED_TYPE (type, from)
+        FOR_EACH (i, 4)
+            decode_row(&rows[i], type, 2, values + 2 * i);
+}
+
+INLINE void load_corners(const brick *from, vuint first, vfloat *values)
+{
+    raw_row rows[4];
+    SPILL(voxel, first);
+    fetch_corners(from, &voxel, rows);
+    decode_corners(from, rows, values);
 }
 
 INLINE vfloat blend_corners(const vfloat *value, vec3 f)
@@ -79,12 +96,11 @@ INLINE vfloat blend_around_holes(const vfloat *value, vec3 f)
     return own + vdivide(blend_corners(known, f), blend_corners(weight, f));
 }
 
-INLINE vfloat sample_linear(const brick *from, vec3 position)
+INLINE vfloat blend_linearly(int type, const vfloat *corners, vec3 f)
 {
-    const corners around = load_corners(from, position);
-    const vfloat value = blend_corners(around.value, around.fraction);
-    if (MAY_HAVE_HOLES(from->shape.type) && vany(is_nan(value)))
-        return is_nan(value) ? blend_around_holes(around.value, around.fraction) : value;
+    const vfloat value = blend_corners(corners, f);
+    if (MAY_HAVE_HOLES(type) && vany(is_nan(value)))
+        return is_nan(value) ? blend_around_holes(corners, f) : value;
     return value;
 }
 
@@ -99,21 +115,20 @@ INLINE vfloat sample_nearest(const brick *from, vec3 position)
 }
 
 /* Always one of the eight labels, so none is invented. */
-INLINE vfloat sample_label(const brick *from, vec3 position)
+INLINE vfloat blend_labels(const vfloat *corners, vec3 f)
 {
-    const corners around = load_corners(from, position);
     vmask mixed = NO_LANES;
 #pragma unroll
     for (int i = 1; i < 8; i++)
-        mixed |= around.value[i] != around.value[0];
+        mixed |= corners[i] != corners[0];
     if (!vany(mixed))
-        return around.value[0];
+        return corners[0];
 
     vfloat weight[8];
     FOR_EACH (i, 8) {
         weight[i] = 1.0f;
         FOR_AXES (axis)
-            weight[i] *= i >> axis & 1 ? around.fraction.v[axis] : 1.0f - around.fraction.v[axis];
+            weight[i] *= i >> axis & 1 ? f.v[axis] : 1.0f - f.v[axis];
     }
     /* A label's first corner collects the weight of all its others. */
     vfloat best = 0.0f, best_weight = -1.0f;
@@ -121,36 +136,63 @@ INLINE vfloat sample_label(const brick *from, vec3 position)
         vfloat total = weight[i];
 #pragma unroll
         for (int j = i + 1; j < 8; j++)
-            total += around.value[j] == around.value[i] ? weight[j] : (vfloat)0.0f;
-        best = total > best_weight ? around.value[i] : best;
+            total += corners[j] == corners[i] ? weight[j] : (vfloat)0.0f;
+        best = total > best_weight ? corners[i] : best;
         best_weight = vmax(total, best_weight);
     }
     return best;
 }
 
-/* The 4x4x4 voxels around a position, as the indices of their rows. */
+#define USES_CORNERS(interpolation) (USES(VX_LINEAR, interpolation) || USES(VX_SMOOTH_LABELS, interpolation))
+
+INLINE vfloat blend_rows(const brick *from, int interpolation, const raw_row *rows, vec3 f)
+{
+    vfloat corners[8];
+    decode_corners(from, rows, corners);
+    return USES(VX_SMOOTH_LABELS, interpolation) ? blend_labels(corners, f)
+                                                 : blend_linearly(from->shape.type, corners, f);
+}
+
+INLINE vfloat sample_corners(const brick *from, int interpolation, vec3 position)
+{
+    const cube around = locate_cube(from, position);
+    raw_row rows[4];
+    SPILL(voxel, around.voxel);
+    fetch_corners(from, &voxel, rows);
+    return blend_rows(from, interpolation, rows, around.fraction);
+}
+
+/* The 4x4x4 voxels around a position: the second on each axis, and the place between it and the third. */
 typedef struct {
-    vuint y[4], z[4]; /* Row (j, k) starts at y[j] + z[k]. */
+    vint low[3];
     vec3 fraction;
+    lane_indices first; /* The index of the first voxel, */
+    bool is_inner;      /* if no lane's rows pass the brick's border. */
 } neighbourhood;
 
 INLINE neighbourhood locate_neighbours(const brick *from, vec3 position)
 {
     const vx_brick_shape *shape = &from->shape;
     neighbourhood around;
-    vint low[3];
+    vmask is_outer = NO_LANES;
     FOR_AXES (i) {
         const vfloat inside = vclamp(position.v[i], shape->lowest[i] - 0.5f, shape->highest[i] + 0.5f);
-        low[i] = to_vint(inside + 1.0f) - 1;
-        around.fraction.v[i] = inside - to_vfloat(low[i]);
+        around.low[i] = to_vint(inside + 1.0f) - 1;
+        around.fraction.v[i] = inside - to_vfloat(around.low[i]);
+        if (i > 0)
+            is_outer |= (around.low[i] <= shape->first[i]) | (around.low[i] >= shape->last[i] - 1);
     }
-    FOR_EACH (i, 4) {
-        around.y[i] = voxel_index(from, low[0] - 1, iclamp(low[1] + i - 1, shape->first[1], shape->last[1]),
-                                  shape->first[2]);
-        around.z[i] = as_vuint(iclamp(low[2] + i - 1 - shape->first[2], 0, shape->last[2] - shape->first[2]) *
-                               shape->slice_stride);
-    }
+    around.first.lanes = voxel_index(from, around.low[0] - 1, around.low[1] - 1, around.low[2] - 1);
+    around.is_inner = !vany(is_outer);
     return around;
+}
+
+INLINE vuint row_index(const brick *from, const neighbourhood *around, int j, int k)
+{
+    const vx_brick_shape *shape = &from->shape;
+    return voxel_index(from, around->low[0] - 1,
+                       iclamp(around->low[1] + j - 1, shape->first[1], shape->last[1]),
+                       iclamp(around->low[2] + k - 1, shape->first[2], shape->last[2]));
 }
 
 INLINE vfloat catmull_rom(const vfloat *p, vfloat f)
@@ -168,14 +210,14 @@ INLINE vfloat sample_cubic(const brick *from, vec3 position)
         vfloat rows[4];
         FOR_EACH (j, 4) {
             vfloat row[4];
-            load_row(from, around.y[j] + around.z[k], 4, row);
+            load_row(from, row_index(from, &around, j, k), 4, row);
             rows[j] = catmull_rom(row, around.fraction.v[0]);
         }
         slices[k] = catmull_rom(rows, around.fraction.v[1]);
     }
     const vfloat value = catmull_rom(slices, around.fraction.v[2]);
     if (MAY_HAVE_HOLES(from->shape.type) && vany(is_nan(value)))
-        return is_nan(value) ? sample_linear(from, position) : value;
+        return is_nan(value) ? sample_corners(from, VX_LINEAR, position) : value;
     return value;
 }
 
@@ -185,40 +227,58 @@ INLINE vfloat sample_value(const brick *from, int interpolation, vec3 position)
         return sample_nearest(from, position);
     if (USES(VX_CUBIC, interpolation))
         return sample_cubic(from, position);
-    if (USES(VX_SMOOTH_LABELS, interpolation))
-        return sample_label(from, position);
-    return sample_linear(from, position);
+    return sample_corners(from, interpolation, position);
 }
 
 /* The four inner rows of a neighbourhood are needed whole, the eight beside them by their middles. */
 #define SLOPE_ROW_LENGTH(j, k) (((j) % 3 != 0) + ((k) % 3 != 0)) * 2
 
+OUTLINE void fetch_outer_row(__global const uchar *bytes, int type, vuint index, int count, raw_row *row)
+{
+    SPILL(voxel, index);
+    FOR_EACH (words, 5)
+        if (words == ROW_WORDS(type, count) && words % 3 != 0)
+            fetch_records(bytes, &voxel, VOXEL_BYTES(type), words, row);
+}
+
+INLINE void fetch_slope_rows(const brick *from, int type, const neighbourhood *around, raw_row *rows)
+{
+    if (!around->is_inner) {
+        FOR_EACH (i, 16) {
+            const int j = i % 4, k = i / 4, count = SLOPE_ROW_LENGTH(j, k);
+            if (count > 0)
+                fetch_outer_row(from->bytes, type, row_index(from, around, j, k) + (count == 2), count,
+                                &rows[i]);
+        }
+        return;
+    }
+    const SPILLED lane_indices *first = &around->first;
+    const size_t size = VOXEL_BYTES(type), down = from->shape.row_stride * size,
+                 back = from->shape.slice_stride * size;
+    FOR_EACH (lane, VX_LANES) {
+        __global const uchar *slice = from->bytes + first->at[lane] * size;
+        FOR_EACH (k, 4) {
+            FOR_EACH (j, 4) {
+                const int count = SLOPE_ROW_LENGTH(j, k);
+                if (count > 0)
+                    fetch_lane(&rows[4 * k + j], ROW_WORDS(type, count), lane,
+                               slice + j * down + (count == 2) * size);
+            }
+            slice += back;
+        }
+    }
+}
+
 /* The trilinear field one voxel ahead minus one voxel behind, on each axis: twice the gradient. It is exactly
  * 0 where the voxels are equal. A hole takes `own`, the value at the position, and labels count as 1 where
  * they are `own`. */
-INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, vfloat own)
+INLINE vec3 differences_in(const brick *from, const neighbourhood *around, bool is_label, vfloat own)
 {
-    const neighbourhood around = locate_neighbours(from, position);
-    const vec3 f = around.fraction;
-    SPILLED lane_indices y[4], z[4];
-    FOR_EACH (i, 4)
-        y[i].lanes = around.y[i], z[i].lanes = around.z[i];
+    const vec3 f = around->fraction;
     vfloat across[2][2], middle[4][4];
     FOR_STORED_TYPE (type, from) {
-        const size_t size = VOXEL_BYTES(type);
         raw_row rows[16];
-        FOR_EACH (lane, VX_LANES) {
-            const size_t down[4] = {y[0].at[lane], y[1].at[lane], y[2].at[lane], y[3].at[lane]};
-            FOR_EACH (k, 4) {
-                __global const uchar *slice = from->bytes + z[k].at[lane] * size;
-                FOR_EACH (j, 4) {
-                    const int count = SLOPE_ROW_LENGTH(j, k);
-                    if (count > 0)
-                        fetch_lane(&rows[4 * k + j], ROW_WORDS(type, count), lane,
-                                   slice + (down[j] + (count == 2)) * size);
-                }
-            }
-        }
+        fetch_slope_rows(from, type, around, rows);
         FOR_EACH (k, 4) {
             FOR_EACH (j, 4) {
                 const int count = SLOPE_ROW_LENGTH(j, k);
@@ -248,4 +308,10 @@ INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, 
     change.v[2] = lerp(lerp(middle[2][1] - middle[0][1], middle[3][1] - middle[1][1], f.v[2]),
                        lerp(middle[2][2] - middle[0][2], middle[3][2] - middle[1][2], f.v[2]), f.v[1]);
     return change;
+}
+
+INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, vfloat own)
+{
+    const neighbourhood around = locate_neighbours(from, position);
+    return differences_in(from, &around, is_label, own);
 }

@@ -1,26 +1,14 @@
 /* Chooses a ray's next step from the layers' step maps. */
-#include "volume/scene.h"
+#include "volume/crew.h"
 
 /* Gentle cells take longer steps once less light than this gets through. What that changes stays under one
  * level of 8 bits, so parts of a volume that are marched apart still composite to the same picture. */
 #define FULL_CARE (1.0f / 32)
 
-/* What a layer's cell asks of the step from t. */
-typedef struct {
-    vint kind; /* VX_CELL_* */
-    vmask active;
-} demand;
-
-#define USES_TABLE(cell) ((cell).kind < VX_CELL_EXACT)
-#define HAS_TWO_ENDS(cell)                                                                                   \
-    ((cell).active & (((cell).kind & (VX_CELL_EXACT | VX_CELL_CUBES)) == VX_CELL_EXACT))
-
-typedef struct {
-    vfloat end;   /* Of the stretch that is divided evenly. */
-    vfloat reach; /* Of the empty space, where no layer is active. */
-    vfloat rate;  /* Steps for each unit of t. */
-    vmask active;
-} stretch;
+#define COUNTS_STEPS(pass) ((pass)->max_steps < INT_MAX)
+#define IS_ACTIVE(code) ((code) >= VX_CELL_ACTIVE)
+#define USES_PIECES(code) ((code) >= VX_CELL_EXACT)
+#define HAS_TWO_ENDS(code) (((code) & (VX_CELL_EXACT | VX_CELL_CUBES)) == VX_CELL_EXACT)
 
 /* Cubes end on the half voxels between centres. Where there are only cubes, steps need not end at the
  * centres. */
@@ -57,100 +45,120 @@ INLINE vfloat rate_of(PASS_SPACE const vx_layer *layer, vint code, vfloat care)
     return VX_DEPTH ? vmax(chosen, 2.0f) : chosen;
 }
 
-/* For layers whose bricks coincide, one layer included: they share a cell, and the most demanding decides. */
-INLINE stretch survey_one_grid(PASS_SPACE const scene *world, const layer_buffers *buffers, const walk *way,
-                               vfloat t, vfloat exit, vfloat care, demand *cells)
+/* One step of a packet, from `t` to its state's t. */
+typedef struct {
+    spot here;
+    lane_indices cell;
+    vint codes[VX_SLOTS]; /* Each layer's cell; 0 in lanes that are not live or are outside the layer. */
+    vint highest;         /* Of several layers' codes. */
+    vfloat end;           /* Of the stretch that is divided evenly. */
+    vfloat reach;         /* Of the empty space, where layers on several grids are all inactive. */
+    vfloat rate;          /* Steps for each unit of t. */
+    vfloat t;
+} stride;
+
+/* How much of their rate gentle cells keep. A light brighter than 1 magnifies what a dim ray still gathers.
+ */
+INLINE vfloat care_of(PASS_SPACE const vx_light *light, vfloat transmittance)
 {
-    const vx_brick_shape shape = world->layers[0].brick;
-    const spot here = find_spot(way, t);
-    const vuint index = cell_index(way, &shape, here);
+    const float gain = VX_LIT ? max(light->ambient + light->diffuse + light->specular, 1.0f) : 1.0f;
+    return vsqrt(vmin(transmittance * (gain * (1.0f / FULL_CARE)), 1.0f));
+}
+
+/* For layers whose bricks coincide, one layer included: they share a cell, and the most demanding decides. */
+INLINE void survey_one_grid(PASS_SPACE const scene *world, const runner *packet, stride *step)
+{
+    const vfloat care = care_of(&world->pass.light, packet->state.transmittance);
     vint highest = 0, lowest = 0xFF;
     vfloat rate = 0.0f;
     FOR_LAYERS (world, i) {
-        vint code = VX_MAX_DISTANCE;
-        if (world->layers[i].present)
-            code = gather_byte(buffers[i].cells, index);
-        cells[i] = (demand){code & VX_CELL_KIND, code >= VX_CELL_ACTIVE};
+        const vint code = step->codes[i];
         const vfloat own_rate = rate_of(&world->layers[i], code, care);
-        rate = VX_SLOTS == 1 ? own_rate : cells[i].active ? vmax(own_rate, rate) : rate;
+        rate = VX_SLOTS == 1 ? own_rate : IS_ACTIVE(code) ? vmax(own_rate, rate) : rate;
         highest = VX_SLOTS == 1 ? code : imax(code, highest),
         lowest = VX_SLOTS == 1 ? code : imin(code, lowest);
     }
-    const vmask active = highest >= VX_CELL_ACTIVE;
+    const vmask active = IS_ACTIVE(highest);
     if (VX_SLOTS > 1) /* A step may run through a block only if it is calm in every layer. */
-        highest = active & (lowest < VX_CELL_ACTIVE) ? imax(highest, VX_CELL_GENTLE) : highest;
-    const vfloat end = vmin(end_of_stretch(way, here, highest, active ? (vint)0 : (lowest - 1) << 3), exit);
-    return (stretch){end, end, rate * way->speed, active};
+        step->highest = highest = active & !IS_ACTIVE(lowest) ? imax(highest, VX_CELL_GENTLE) : highest;
+    const vfloat end =
+        end_of_stretch(packet->walks, step->here, highest, active ? (vint)0 : (lowest - 1) << 3);
+    step->end = vmin(end, packet->exit);
+    step->rate = rate * packet->walks->speed;
 }
 
-INLINE demand survey_layer(PASS_SPACE const vx_layer *layer, __global const uchar *map, const walk *way,
-                           vfloat t, vfloat care, stretch *ahead)
+INLINE void survey_layer(PASS_SPACE const scene *world, int index, const runner *packet, stride *step)
 {
-    const vx_brick_shape shape = layer->brick;
-    const spot here = find_spot(way, t);
-    vint code = VX_MAX_DISTANCE;
-    if (layer->present)
-        code = gather_byte(map, cell_index(way, &shape, here));
-
-    demand cell = {code & VX_CELL_KIND, code >= VX_CELL_ACTIVE};
-    const vint beyond = cell.active ? (vint)0 : (code - 1) << 3;
-    const vfloat rate = rate_of(layer, code, care) * way->speed;
+    PASS_SPACE const vx_layer *layer = &world->layers[index];
+    const walk *way = WALK_OF(packet->walks, index);
+    const vfloat t = packet->state.t;
     const vmask before = t < way->inside.enter,
                 past = (t >= way->inside.exit) | (way->inside.enter >= way->inside.exit);
+    const vint code = step->codes[index] = before | past ? (vint)0 : step->codes[index];
+    const vfloat rate =
+        rate_of(layer, code, care_of(&world->pass.light, packet->state.transmittance)) * way->speed;
     const vfloat border = past ? (vfloat)VX_FAR : before ? way->inside.enter : way->inside.exit;
     /* An empty layer ends others' stretches at its own cell: a longer reach would depend on its bricks. */
-    vfloat end = end_of_stretch(way, here, code, 0);
-    const vfloat reach = exit_time(way, here, CELL_BITS, beyond, 0);
-    cell.active &= !(before | past);
-    if (vany(before | past))
-        end = before | past ? next_block_plane(layer, way, here, t) : end;
-    ahead->end = vmin(vmin(end, border), ahead->end);
-    ahead->reach = vmin(before | past ? border : vmin(reach, border), ahead->reach);
-    ahead->rate = cell.active ? vmax(rate, ahead->rate) : ahead->rate;
-    ahead->active |= cell.active;
-    return cell;
+    vfloat end = end_of_stretch(way, step->here, code, 0);
+    const vfloat reach =
+        exit_time(way, step->here, CELL_BITS, IS_ACTIVE(code) ? (vint)0 : (code - 1) << 3, 0);
+    if (vany((before | past) & packet->live))
+        end = before | past ? next_block_plane(layer, way, step->here, t) : end;
+    if (index == 0)
+        step->end = step->reach = packet->exit, step->rate = 0.0f, step->highest = 0;
+    step->end = vmin(vmin(end, border), step->end);
+    step->reach = vmin(before | past ? border : vmin(reach, border), step->reach);
+    step->rate = IS_ACTIVE(code) ? vmax(rate, step->rate) : step->rate;
+    step->highest = imax(code, step->highest);
 }
 
-/* Dividing what is left of the stretch afresh at every t gives the same even steps. */
-INLINE vfloat end_of_step(const stretch *ahead, vfloat t)
+/* Moves a packet on, and tells whether through matter. Dividing what is left of the stretch afresh at every t
+ * gives the same even steps. A ray that lacks a value at t first takes a stride of no length to sample it. */
+INLINE bool take_stride(PASS_SPACE const scene *world, runner *packet, stride *step)
 {
-    const vfloat length = ahead->end - t;
-    const vint count = to_vint(length * ahead->rate + 0.99f);
-    const vfloat end = ahead->active ? ahead->end : ahead->reach;
-    return advance_past(t, ahead->active & (count > 1) ? t + vdivide(length, to_vfloat(count)) : end);
-}
-
-typedef struct {
-    vfloat t, end;
-    vmask in_matter;
-    demand cells[VX_SLOTS];
-} stride;
-
-/* Where the next stride starts, and for each layer whether the one before it samples the value there. */
-typedef struct {
-    vfloat t, exit;
-    vmask has_front[VX_SLOTS];
-} pacer;
-
-/* A ray that lacks a value at t first takes a stride of no length to sample it. */
-INLINE void plan_stride(PASS_SPACE const scene *world, const layer_buffers *buffers, const walk *walks,
-                        vfloat transmittance, pacer *feet, stride *next)
-{
-    stretch ahead = {feet->exit, feet->exit, 0.0f, NO_LANES};
-    /* A light brighter than 1 magnifies what a dim ray still gathers. */
-    PASS_SPACE const vx_light *light = &world->pass.light;
-    const float gain = VX_LIT ? max(light->ambient + light->diffuse + light->specular, 1.0f) : 1.0f;
-    const vfloat care = vsqrt(vmin(transmittance * (gain * (1.0f / FULL_CARE)), 1.0f));
-    vmask waits = feet->t >= feet->exit;
-    if (VX_ONE_GRID)
-        ahead = survey_one_grid(world, buffers, walks, feet->t, feet->exit, care, next->cells);
+    vmask moves = packet->live;
     FOR_LAYERS (world, i) {
-        if (!VX_ONE_GRID)
-            next->cells[i] =
-                survey_layer(&world->layers[i], buffers[i].cells, &walks[i], feet->t, care, &ahead);
-        waits |= HAS_TWO_ENDS(next->cells[i]) & !feet->has_front[i];
-        feet->has_front[i] = HAS_TWO_ENDS(next->cells[i]);
+        const vmask has_two_ends = HAS_TWO_ENDS(step->codes[i]);
+        moves &= !has_two_ends | mask_of(packet->has_front[i]);
+        packet->has_front[i] = mask_bits(has_two_ends);
     }
-    next->t = feet->t, next->in_matter = ahead.active;
-    feet->t = next->end = waits ? feet->t : end_of_step(&ahead, feet->t);
+    const vmask active = IS_ACTIVE(VX_SLOTS == 1 ? step->codes[0] : step->highest);
+    const vfloat t = packet->state.t, length = step->end - t;
+    const vint count = to_vint(length * step->rate + 0.99f);
+    vfloat end = VX_ONE_GRID ? step->end : active ? step->end : step->reach;
+    end = active & (count > 1) ? t + vdivide(length, to_vfloat(count)) : end;
+    step->t = t;
+    packet->state.t = moves ? advance_past(t, end) : t;
+    if (COUNTS_STEPS(&world->pass))
+        packet->state.steps += moves & active ? (vint)1 : (vint)0;
+    return vany(active);
+}
+
+/* Moves each packet to the end of its next stride, and gives those that pass through matter. */
+INLINE squad take_strides(PASS_SPACE const scene *world, const layer_buffers *buffers, squad all,
+                          runner *crew, stride *steps)
+{
+    FOR_LAYERS (world, i) {
+        const vx_brick_shape shape = world->layers[i].brick;
+        if (i == 0 || !VX_ONE_GRID) {
+            FOR_MEMBERS (all, k) {
+                const walk *way = WALK_OF(crew[k].walks, i);
+                steps[k].here = find_spot(way, crew[k].state.t);
+                steps[k].cell.lanes = cell_index(way, &shape, steps[k].here);
+            }
+        }
+        FOR_MEMBERS (all, k) {
+            const vint code = world->layers[i].present ? fetch_byte(buffers[i].cells, &steps[k].cell)
+                                                       : (vint)VX_MAX_DISTANCE;
+            steps[k].codes[i] = VX_LANES == 1 ? code : crew[k].live ? code : (vint)0;
+        }
+        FOR_MEMBERS (VX_ONE_GRID ? 0 : all, k)
+            survey_layer(world, i, &crew[k], &steps[k]);
+    }
+    FOR_MEMBERS (VX_ONE_GRID ? all : 0, k)
+        survey_one_grid(world, &crew[k], &steps[k]);
+    squad in_matter = 0;
+    FOR_MEMBERS (all, k)
+        in_matter |= MEMBER_IF(take_stride(world, &crew[k], &steps[k]), k);
+    return in_matter;
 }

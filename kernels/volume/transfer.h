@@ -12,11 +12,16 @@ typedef struct {
     vfloat extinction; /* Per voxel length. */
 } material;
 
-INLINE material table_row(const transfer *function, vint row)
+INLINE void fetch_material(const transfer *function, const SPILLED lane_indices *row, raw_row *packed)
+{
+    fetch_records(function->data + VX_COLUMNS * function->shape.column_stride, row, sizeof(vx_table_row), 2,
+                  packed);
+}
+
+INLINE material unpack_material(const raw_row *packed)
 {
     vint words[2];
-    gather_words(function->data + VX_COLUMNS * function->shape.column_stride, as_vuint(row),
-                 sizeof(vx_table_row), 2, words);
+    unpack_words(packed, 2, words);
     const vint red = words[1] & 0x7FF, green = words[1] & 0x3FF800, blue = as_vint(as_vuint(words[1]) >> 22);
     return (material){
         {{to_vfloat(red) * (1.0f / VX_RED_LEVELS), to_vfloat(green) * (0x1p-11f / VX_GREEN_LEVELS),
@@ -25,16 +30,24 @@ INLINE material table_row(const transfer *function, vint row)
 }
 
 /* Counting down makes the lowest point's own value, often the background, land outside the bins. */
-INLINE material classify_by_table(const transfer *function, vfloat value)
+INLINE vint row_of_value(const transfer *function, vfloat value)
 {
     const vfloat row =
         (function->shape.table_low - value) * function->shape.table_scale + (VX_TABLE_BINS + 1);
-    return table_row(function, to_vint(vclamp(row, 0.0f, VX_TABLE_BINS + 1.0f)));
+    return to_vint(vclamp(row, 0.0f, VX_TABLE_BINS + 1.0f));
+}
+
+INLINE vint row_of_label(const transfer *function, vfloat label)
+{
+    return to_vint(vclamp(label, 0.0f, function->shape.label_count - 1.0f));
 }
 
 INLINE material classify_label(const transfer *function, vfloat label)
 {
-    return table_row(function, to_vint(vclamp(label, 0.0f, function->shape.label_count - 1.0f)));
+    raw_row packed;
+    SPILL(row, as_vuint(row_of_label(function, label)));
+    fetch_material(function, &row, &packed);
+    return unpack_material(&packed);
 }
 
 /* Callers pass `few` as a constant, once for each answer of this, so that the choice is made only once. */

@@ -8,9 +8,10 @@
 #include "volume/sample.h"
 
 typedef struct {
-    vec3 origin, direction;           /* Index space. */
-    vfloat speed;                     /* Voxels for each unit of t. */
-    vec3 start, climb, inverse_climb; /* Mirrored half voxels. */
+    vec3 origin, direction;    /* Index space. */
+    vfloat speed;              /* Voxels for each unit of t. */
+    vec3 climb, inverse_climb; /* Mirrored half voxels for each unit of t. */
+    vec3 time_at_zero;
     vec3 nudged_start; /* A little ahead, so that a point on a plane belongs to what follows. */
     vint mirror[3];    /* XOR takes a mirrored half voxel to the real one. */
     interval inside;   /* The volume. */
@@ -25,7 +26,7 @@ typedef struct {
 
 INLINE vfloat plane_time(const walk *way, int axis, vfloat plane)
 {
-    return (plane - way->start.v[axis]) * way->inverse_climb.v[axis];
+    return plane * way->inverse_climb.v[axis] + way->time_at_zero.v[axis];
 }
 
 INLINE void narrow(interval *span, const walk *way, int axis, vmask falls, float span_end, float low,
@@ -62,10 +63,12 @@ INLINE walk begin_walk(PASS_SPACE const vx_layer *layer, const packet *rays)
         way.origin.v[i] = level ? 0.5f * halves - 1.0f : way.origin.v[i];
         way.direction.v[i] = level ? (vfloat)0.0f : way.direction.v[i];
         way.mirror[i] = falls ? (vint)(span_end - 1) : (vint)0;
-        way.start.v[i] = falls ? span_end - halves : halves;
+        const vfloat start = falls ? span_end - halves : halves;
         way.climb.v[i] = level ? (vfloat)0.0f : rate;
-        way.inverse_climb.v[i] = level ? (vfloat)1e18f : 1.0f / rate;
-        way.nudged_start.v[i] = way.start.v[i] + (level ? (vfloat)0.0f : nudge);
+        /* A power of two, so that the time of a plane that a level ray lies in is exactly 0. */
+        way.inverse_climb.v[i] = level ? (vfloat)0x1p60f : 1.0f / rate;
+        way.time_at_zero.v[i] = -start * way.inverse_climb.v[i];
+        way.nudged_start.v[i] = start + (level ? (vfloat)0.0f : nudge);
         narrow(&way.inside, &way, i, falls, span_end, -0.5f, layer->size[i] - 0.5f);
         narrow(&way.region, &way, i, falls, span_end, layer->region_low[i], layer->region_high[i]);
     }
@@ -111,10 +114,10 @@ INLINE vuint cell_index(const walk *way, const vx_brick_shape *shape, spot here)
  * `shift` is 1 for boxes that end on voxel faces, else 0. */
 INLINE vfloat exit_time(const walk *way, spot here, vint bits, vint beyond, int shift)
 {
-    vfloat exit = VX_FAR;
+    vec3 times;
     FOR_AXES (i)
-        exit = vmin(plane_time(way, i, to_vfloat((here.v[i] + shift | bits) + beyond + (1 - shift))), exit);
-    return exit;
+        times.v[i] = plane_time(way, i, to_vfloat((here.v[i] + shift | bits) + (beyond + (1 - shift))));
+    return vmin(vmin(times.v[0], times.v[1]), times.v[2]);
 }
 
 /* The next float after a positive t, at least: a step always makes progress. */
