@@ -95,6 +95,8 @@ static vx_status paint_projections(band *part, vx_error *error)
     const vx_scene *scene = part->job->scene;
     vx_rays rays = part->sweep.pass.rays;
     for (unsigned i = 0; i < scene->layer_count && part->projections[i].memory; i++) {
+        if (!part->states.memory)
+            VX_CHECK(vx_states_create(part->device, (size_t)rays.count, false, &part->states, error));
         const vx_readout readout = describe_readout(part, i);
         const vx_buffer *function = NULL;
         VX_CHECK(vx_transfer_buffer(scene->layers[i].transfer, part->device, &function, error));
@@ -155,9 +157,10 @@ static vx_status sweep_layers(band *part, unsigned first, unsigned count, int mo
     sweep->mode = mode;
     sweep->floor = (frame->floor - sweep->layers->volume->spec.offset) / sweep->layers->volume->spec.scale;
     sweep->pass.rays.fresh = !states || (!states->memory && vx_sweep_is_whole(sweep) && !frame->previews);
-    const bool writes_pixels = mode == VX_MODE_COMPOSITE && sweep->pass.rays.fresh && is_picture(frame) &&
-                               frame->antialias == 1 && !part->fragments.memory;
-    if (writes_pixels)
+    const bool is_all = is_projection(frame)
+                            ? part->job->scene->layer_count == 1 && !frame->outline && mode != VX_MODE_SUM
+                            : !part->fragments.memory;
+    if (is_all && sweep->pass.rays.fresh && is_picture(frame) && frame->antialias == 1)
         sweep->image = part->result;
     else if (states && !states->memory)
         VX_CHECK(vx_states_create(part->device, (size_t)sweep->pass.rays.count, !sweep->pass.rays.fresh,
@@ -172,9 +175,6 @@ static vx_status draw_projections(band *part, vx_error *error)
 {
     const vx_scene *scene = part->job->scene;
     part->stage_count = scene->layer_count;
-    if (is_picture(part->job->frame))
-        VX_CHECK(
-            vx_states_create(part->device, (size_t)part->sweep.pass.rays.count, false, &part->states, error));
     for (unsigned i = 0; i < scene->layer_count; i++)
         VX_CHECK(sweep_layers(part, i, 1, part->job->frame->mode, &part->projections[i], error));
     return VX_OK;
@@ -249,6 +249,7 @@ static vx_status draw_band(void *context, unsigned member, size_t first_row, siz
     part.sweep = (vx_sweep){.scene = job->scene,
                             .member = member,
                             .finds_depth = is_depth(frame),
+                            .is_painted = is_picture(frame) && is_projection(frame),
                             .pass = describe_pass(&part),
                             .report = member == 0 && frame->report ? report_progress : NULL,
                             .context = &part};

@@ -13,9 +13,10 @@ typedef struct {
     unsigned layer_count;
     int mode;
     bool finds_depth;
+    bool is_painted; /* A projection is for a picture, where only the colour of its value matters. */
     vx_pass pass;
     vx_buffer own_rays, ray_list, states, fragments, light_grid;
-    vx_buffer image; /* If given, the marcher writes pixels and no state. */
+    vx_buffer image; /* If given, the kernel writes pixels and no state. */
     double floor;    /* Of a sum, as a stored value. */
 
     /* Called between launches with the share of the work that is done. May be NULL. */

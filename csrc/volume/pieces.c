@@ -302,6 +302,8 @@ static vx_status compile(const builder *build, vx_transfer *transfer, vx_error *
         shape->piece_count *= 2;
     shape->column_stride = VX_MAX(shape->piece_count, VX_MIN_PIECES);
     shape->least_extinction = (float)(1 / build->space->depth);
+    shape->first_point = (float)build->pieces[0].start;
+    shape->last_point = (float)build->pieces[build->count - 1].start;
     shape->label_count = (int)source->label_count;
     const size_t column_floats = VX_COLUMNS * (size_t)shape->column_stride;
     transfer->bytes = (column_floats + 2 * VX_MAX(source->label_count, VX_TABLE_BINS + 2)) * sizeof(float);

@@ -68,7 +68,7 @@ vx_status vx_stage_load(const vx_sweep *sweep, unsigned index, size_t brick, boo
     }
 
     const vx_buffer none = {0}, *cells = &none, *transfer = &none;
-    if (uses_map(sweep))
+    if (uses_map(sweep) || sweep->is_painted)
         VX_CHECK(vx_transfer_buffer(layer->transfer, store->device, &transfer, error));
     if (with_cells && uses_map(sweep)) {
         const bool surface = sweep->mode == VX_MODE_ISO;

@@ -1,6 +1,6 @@
 /* From rays' saved state to what the caller gets. `set` covers the rays, or for `develop` the pixels. */
+#include "volume/paint.h"
 #include "volume/pixel.h"
-#include "volume/transfer.h"
 
 #define NO_SOURCE ((ray_source){0, 0})
 
@@ -44,13 +44,8 @@ __kernel void develop(vx_rays set, vx_canvas canvas, int samples, __global const
     }
 }
 
-/* A projection's stored value; NaN where the ray met nothing. */
-INLINE vfloat projected_value(const vx_readout *readout, tint state)
-{
-    const vfloat value = readout->mode == VX_MODE_MEAN ? state.color.v[0] / state.color.v[1] + readout->zero
-                                                       : state.color.v[0];
-    return state.color.v[1] > 0.0f ? value : (vfloat)NAN;
-}
+#define VALUE_OF(readout, state)                                                                             \
+    projected_value((readout).mode == VX_MODE_MEAN, (readout).zero, (state).color)
 
 /* Whether a label differs from any of the four next to it. The picture's edge is no border. */
 INLINE vmask is_on_border(const vx_rays *set, __global const float *states, const packet *rays, int x,
@@ -69,8 +64,7 @@ INLINE vmask is_on_border(const vx_rays *set, __global const float *states, cons
     return differs;
 }
 
-/* Colours one layer's projection, and adds it to the picture so far or lays it over. The transfer function's
- * extinction holds plain opacity here. */
+/* Colours one layer's projection, and adds it to the picture so far or lays it over. */
 __kernel void paint(vx_rays set, vx_readout readout, __global const float *restrict data,
                     vx_transfer_shape shape, __global const float *restrict states,
                     __global vx_ray_state *restrict picture)
@@ -79,10 +73,8 @@ __kernel void paint(vx_rays set, vx_readout readout, __global const float *restr
     FOR_PACKETS (set, 0, x, y) {
         const packet rays = load_packet(&set, NO_SOURCE, x, y);
         const tint state = load_tint(states, rays.item);
-        const vfloat value = projected_value(&readout, state), known = is_nan(value) ? (vfloat)0.0f : value;
-        const material matter =
-            shape.label_count > 0 ? classify_label(&function, known) : classify_exactly(&function, known);
-        vfloat alpha = is_nan(value) ? (vfloat)0.0f : vmin(matter.extinction, 1.0f);
+        const material matter = paint_of(&function, VALUE_OF(readout, state));
+        vfloat alpha = matter.extinction;
         if (readout.outline)
             alpha =
                 (alpha > 0.0f) & is_on_border(&set, states, &rays, x, state) ? (vfloat)1.0f : (vfloat)0.0f;
@@ -114,7 +106,7 @@ __kernel void read_projection(vx_rays set, vx_readout readout, __global const fl
         const tint state = load_tint(states, rays.item);
         const vfloat length = state.color.v[1] * readout.world_length;
         vfloat value = readout.mode == VX_MODE_SUM ? state.color.v[0] * readout.world_length
-                                                   : projected_value(&readout, state) - readout.zero;
+                                                   : VALUE_OF(readout, state) - readout.zero;
         if (readout.raw) {
             store_numbers(numbers, &rays, 2, value);
             store_numbers(numbers + 1, &rays, 2, length);

@@ -15,16 +15,19 @@ INLINE crossing find_crossing(PASS_SPACE const vx_layer *layer, layer_buffers bu
                               vmask live, interval span, vmask starts_inside)
 {
     const vx_brick_shape shape = layer->brick;
+    const brick voxels = {buffers.voxels, shape, lead_of(layer, way)};
     crossing hit = {{{0.0f, 0.0f, 0.0f, 0.0f}}, 0.0f, 0.0f, 0.0f, NO_LANES};
     vfloat t = live ? span.enter : (vfloat)0.0f;
     while (vany(live)) {
         const spot here = find_spot(way, t);
         const vint code = gather_byte(buffers.cells, cell_index(way, &shape, here));
         const vmask fine = code >= VX_CELL_ACTIVE, wanted = fine & live;
-        vfloat end;
-        profile excess = take_step(layer, buffers, way, here, t, span.exit, fine, CELL_BITS,
-                                   fine ? (vint)0 : (code - 1) << 3, wanted, &end);
+        vfloat end = end_of_leg(way, here, t, span.exit, fine, fine ? (vint)0 : (code - 1) << 3);
         if (vany(wanted)) {
+            leg step;
+            step.t = t, step.end = end;
+            load_legs(&voxels, way, &step, 1);
+            profile excess = profile_of(layer, &voxels, way, &step, wanted, &end);
             excess.c[0] = is_nan(excess.c[0]) ? (vfloat)-1.0f : excess.c[0] - layer->transfer.shown_low;
 #pragma unroll
             for (int i = 1; i < 4; i++)

@@ -45,20 +45,28 @@ INLINE vfloat snap(vfloat fraction, float tolerance)
     return fraction < tolerance ? (vfloat)0.0f : fraction > 1.0f - tolerance ? (vfloat)1.0f : fraction;
 }
 
+/* A step's way, and the voxels around it. */
+typedef struct {
+    vfloat t, end;
+    vec3 first;
+    lane_indices voxel;
+    raw_row rows[4];
+} leg;
+
 INLINE profile trilinear_profile(PASS_SPACE const vx_layer *layer, const brick *voxels, const walk *way,
-                                 vfloat t, vfloat end)
+                                 const leg *step)
 {
-    const cube around = locate_cube(voxels, along(way->origin, way->direction, 0.5f * (t + end)));
+    const vfloat t = step->t, end = step->end;
     vfloat corners[8];
-    load_corners(voxels, around.voxel, corners);
+    decode_corners(voxels, step->rows, corners);
     const vec3 from = along(way->origin, way->direction, t), to = along(way->origin, way->direction, end);
     profile terms[8];
     FOR_EACH (i, 8)
         terms[i].c[0] = corners[i];
     FOR_AXES (axis) {
         const float tolerance = 0x1p-20f * (layer->size[axis] + 16);
-        const vfloat f = snap(from.v[axis] - around.first.v[axis], tolerance);
-        const vfloat change = snap(to.v[axis] - around.first.v[axis], tolerance) - f;
+        const vfloat f = snap(from.v[axis] - step->first.v[axis], tolerance);
+        const vfloat change = snap(to.v[axis] - step->first.v[axis], tolerance) - f;
         FOR_EACH (i, 4 >> axis)
             terms[i] = blend_profiles(terms[2 * i], terms[2 * i + 1], axis + 1, f, change);
     }
@@ -83,37 +91,71 @@ INLINE profile sampled_profile(PASS_SPACE const vx_layer *layer, const brick *vo
 #define IS_NEAREST (VX_INTERPOLATIONS == 1 << VX_NEAREST)
 #define IS_CUBIC (VX_INTERPOLATIONS == 1 << VX_CUBIC)
 
-/* Takes the step from t: to the end of the voxel in `fine` lanes, and elsewhere of the box that `bits` and
- * `beyond` give. The profile holds in `wanted` lanes. */
-INLINE profile take_step(PASS_SPACE const vx_layer *layer, layer_buffers buffers, const walk *way, spot here,
-                         vfloat t, vfloat limit, vmask fine, vint bits, vint beyond, vmask wanted,
-                         vfloat *end)
+#define IS_TRILINEAR (!IS_NEAREST && !IS_CUBIC)
+
+/* Where the step from t ends: with the voxel in `fine` lanes, and elsewhere with the cells that `beyond` adds
+ * to its own. */
+INLINE vfloat end_of_leg(const walk *way, spot here, vfloat t, vfloat limit, vmask fine, vint beyond)
 {
-    const brick voxels = {buffers.voxels, layer->brick};
-    vfloat exit = exit_time(
-        way, here,
-        fine & (IS_NEAREST ? NO_LANES : ALL_LANES) ? (vint)(IS_CUBIC ? HALF_VOXEL_BITS : VOXEL_BITS) : bits,
-        beyond, 0);
+    const vint bits = fine & (IS_NEAREST ? NO_LANES : ALL_LANES)
+                          ? (vint)(IS_CUBIC ? HALF_VOXEL_BITS : VOXEL_BITS)
+                          : (vint)CELL_BITS;
+    vfloat exit = exit_time(way, here, bits, beyond, 0);
     if (IS_NEAREST)
         exit = fine ? vmin(exit_time(way, here, VOXEL_BITS, 0, 1), exit) : exit;
-    *end = advance_past(t, vmin(exit, limit));
+    return advance_past(t, vmin(exit, limit));
+}
 
-    profile shape = {{NAN, 0.0f, 0.0f, 0.0f}};
-    if (!vany(wanted))
-        return shape;
-    if (IS_NEAREST) {
-        shape.c[0] = sample_nearest(&voxels, along(way->origin, way->direction, 0.5f * (t + *end)));
-        return shape;
-    }
+#define MIDDLE(way, step) along((way)->origin, (way)->direction, 0.5f * ((step)->t + (step)->end))
+
+INLINE void locate_leg(const brick *voxels, const walk *way, leg *step)
+{
+    const cube around = locate_cube(voxels, MIDDLE(way, step));
+    step->first = around.first, step->voxel.lanes = around.voxel;
+}
+
+INLINE void fetch_leg(const brick *voxels, leg *step)
+{
+    if (IS_TRILINEAR)
+        fetch_corners(voxels, &step->voxel, step->rows);
+}
+
+/* The profile holds in `wanted` lanes, as far as `end`: beside a hole, that is only part of the leg. */
+INLINE profile profile_of(PASS_SPACE const vx_layer *layer, const brick *voxels, const walk *way,
+                          const leg *step, vmask wanted, vfloat *end)
+{
+    *end = step->end;
+    if (IS_NEAREST)
+        return (profile){{sample_nearest(voxels, MIDDLE(way, step)), 0.0f, 0.0f, 0.0f}};
     if (IS_CUBIC)
-        return sampled_profile(layer, &voxels, way, t, *end);
-    shape = trilinear_profile(layer, &voxels, way, t, *end);
+        return sampled_profile(layer, voxels, way, step->t, *end);
+    profile shape = trilinear_profile(layer, voxels, way, step);
     const vmask beside_hole = wanted & is_nan(shape.c[0]);
     if (MAY_HAVE_HOLES(layer->brick.type) && vany(beside_hole)) {
-        *end = beside_hole ? advance_past(t, vmin(exit_time(way, here, HALF_VOXEL_BITS, 0, 0), limit)) : *end;
-        const profile sampled = sampled_profile(layer, &voxels, way, t, *end);
+        const vfloat exit = exit_time(way, find_spot(way, step->t), HALF_VOXEL_BITS, 0, 0);
+        *end = beside_hole ? advance_past(step->t, vmin(exit, *end)) : *end;
+        const profile sampled = sampled_profile(layer, voxels, way, step->t, *end);
         FOR_EACH (i, 4)
             shape.c[i] = beside_hole ? sampled.c[i] : shape.c[i];
     }
     return shape;
+}
+
+/* Legs that do not depend on each other's values go through each stage together, for the reason in crew.h. */
+#define LEGS (VX_LANES == 1 ? 1 : 4)
+#define FOR_LEGS(i, count) _Pragma("unroll 1") for (int i = 0; i < (LEGS == 1 ? 1 : (count)); i++)
+
+INLINE void load_legs(const brick *voxels, const walk *way, leg *steps, int count)
+{
+    FOR_LEGS (i, count)
+        locate_leg(voxels, way, &steps[i]);
+    FOR_LEGS (i, count)
+        fetch_leg(voxels, &steps[i]);
+}
+
+/* Leaves a leg with what its last profile did not cover, and tells if that is anything. */
+INLINE bool shorten_leg(const brick *voxels, leg *step, vfloat end)
+{
+    step->t = end;
+    return IS_TRILINEAR && MAY_HAVE_HOLES(voxels->shape.type) && vany(end < step->end);
 }

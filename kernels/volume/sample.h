@@ -61,14 +61,6 @@ INLINE void decode_corners(const brick *from, const raw_row *rows, vfloat *value
             decode_row(&rows[i], type, 2, values + 2 * i);
 }
 
-INLINE void load_corners(const brick *from, vuint first, vfloat *values)
-{
-    raw_row rows[4];
-    SPILL(voxel, first);
-    fetch_corners(from, &voxel, rows);
-    decode_corners(from, rows, values);
-}
-
 INLINE vfloat blend_corners(const vfloat *value, vec3 f)
 {
     const vfloat near = lerp(lerp(value[0], value[1], f.v[0]), lerp(value[2], value[3], f.v[0]), f.v[1]);

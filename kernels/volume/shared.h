@@ -104,9 +104,10 @@ typedef struct {
     int piece_count; /* Padded to a power of two. */
     int column_stride;
     float table_low, table_scale;
-    float shown_low, shown_high; /* Values outside are transparent. */
-    float least_extinction;      /* Below this, a ray crosses the volume before its light is spent. */
-    int label_count;             /* Above 0, the table has this many rows, one for each label. */
+    float shown_low, shown_high;   /* Values outside are transparent. */
+    float first_point, last_point; /* Beyond them nothing changes. */
+    float least_extinction;        /* Below this, a ray crosses the volume before its light is spent. */
+    int label_count;               /* Above 0, the table has this many rows, one for each label. */
 } vx_transfer_shape;
 
 /* What a step map depends on, besides the brick and the transfer function. */

@@ -41,13 +41,15 @@ INLINE vfloat from_16_bits(int type, vint bits)
 INLINE void decode_row(const raw_row *row, int type, int count, vfloat *values)
 {
 #if VX_LANES == 1
-    FOR_EACH (i, count)
-        values[i] = type == VX_VOXEL_U8    ? (*row)[i]
-                    : type == VX_VOXEL_F32 ? ((__global const float *)*row)[i]
-                    : type == VX_VOXEL_U16 ? ((__global const ushort *)*row)[i]
-                                           : vload_half(i, (__global const half *)*row);
-    FOR_EACH (i, type == VX_VOXEL_F16 ? count : 0)
-        values[i] += values[i] * 0.0f; /* Infinity becomes NaN. */
+    FOR_EACH (i, 4)
+        if (i < count)
+            values[i] = type == VX_VOXEL_U8    ? (*row)[i]
+                        : type == VX_VOXEL_F32 ? ((__global const float *)*row)[i]
+                        : type == VX_VOXEL_U16 ? ((__global const ushort *)*row)[i]
+                                               : vload_half(i, (__global const half *)*row);
+    FOR_EACH (i, 4)
+        if (type == VX_VOXEL_F16 && i < count)
+            values[i] += values[i] * 0.0f; /* Infinity becomes NaN. */
 #else
     vint words[4];
     unpack_words(row, ROW_WORDS(type, count), words);
