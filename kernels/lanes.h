@@ -71,7 +71,6 @@ INLINE uint mask_bits(vmask mask)
     return lane_bits(mask.lo) | lane_bits(mask.hi) << 8;
 #endif
 }
-#define mask_of(bits) (((vint)(bits) & (vint)1 << LANE_INDEX) != 0)
 #define vany(mask) (mask_bits(mask) != 0)
 #define vall(mask) (!vany(!(mask)))
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Pinned memory cannot be swapped out, so each use may hold only this much of it. */
 static const size_t POOL_BYTES[] = {[VX_FOR_RESULTS] = 512 * VX_MIB, [VX_FOR_STAGING] = 128 * VX_MIB};
@@ -12,7 +13,7 @@ static void destroy(vx_host_block *block)
 {
     const vx_device *device = block->device;
     if (block->pinned) {
-        if (block->data)
+        if (block->data && !block->is_lent)
             (void)device->cl->EnqueueUnmapMemObject(device->transfer_queue, block->pinned, block->data, 0,
                                                     NULL, NULL);
         (void)device->cl->Finish(device->transfer_queue);
@@ -23,6 +24,26 @@ static void destroy(vx_host_block *block)
     free(block);
 }
 
+/* cl_nv_create_buffer can make a buffer that stays in host memory. NULL where the driver cannot. */
+static cl_mem create_reachable(const vx_device *device, size_t bytes)
+{
+    const cl_ulong location_host = 1;
+    cl_mem(VX_CL_CALL * create)(cl_context, cl_ulong, cl_ulong, size_t, void *, cl_int *) = NULL;
+    void *address =
+        device->info.is_nvidia
+            ? device->cl->GetExtensionFunctionAddressForPlatform(device->platform, "clCreateBufferNV")
+            : NULL;
+    memcpy(&create, &address, sizeof create);
+    cl_int code = CL_SUCCESS;
+    return create ? create(device->context, CL_MEM_READ_WRITE, location_host, bytes, NULL, &code) : NULL;
+}
+
+static void *map_block(const vx_host_block *block, cl_command_queue queue, cl_int *code)
+{
+    return block->device->cl->EnqueueMapBuffer(queue, block->pinned, true, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                               block->capacity, 0, NULL, NULL, code);
+}
+
 static vx_status allocate(vx_host_block *block, vx_error *error)
 {
     const vx_device *device = block->device;
@@ -31,12 +52,13 @@ static vx_status allocate(vx_host_block *block, vx_error *error)
         return block->data ? VX_OK : VX_ERROR_MEMORY;
     }
     cl_int code = CL_SUCCESS;
-    block->pinned = device->cl->CreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
-                                             block->capacity, NULL, &code);
+    block->pinned = block->use == VX_FOR_RESULTS ? create_reachable(device, block->capacity) : NULL;
+    block->is_reachable = block->pinned || device->info.kind == VX_CPU;
+    if (!block->pinned)
+        block->pinned = device->cl->CreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+                                                 block->capacity, NULL, &code);
     VX_CHECK(vx_cl_check(device, code, "clCreateBuffer", error));
-    block->data =
-        device->cl->EnqueueMapBuffer(device->transfer_queue, block->pinned, true, CL_MAP_READ | CL_MAP_WRITE,
-                                     0, block->capacity, 0, NULL, NULL, &code);
+    block->data = map_block(block, device->transfer_queue, &code);
     return vx_cl_check(device, code, "clEnqueueMapBuffer", error);
 }
 
@@ -58,8 +80,8 @@ static vx_host_block *reuse(vx_device *device, vx_host_use use, size_t capacity)
 {
     vx_lock(&device->lock);
     vx_host_block **link = &device->host_blocks;
-    while (*link && ((*link)->in_use || (*link)->use != use || (*link)->capacity < capacity ||
-                     (*link)->capacity / 2 > capacity))
+    while (*link && ((*link)->in_use || (*link)->is_lent || (*link)->use != use ||
+                     (*link)->capacity < capacity || (*link)->capacity / 2 > capacity))
         link = &(*link)->next;
     vx_host_block *block = *link ? unlink_block(link) : NULL;
     if (block)
@@ -150,4 +172,38 @@ bool vx_host_is_pinned(vx_device *device, const void *data, size_t bytes)
     }
     vx_unlock(&device->lock);
     return pinned;
+}
+
+vx_status vx_host_block_lend(vx_device *device, const void *data, vx_host_block **block, vx_error *error)
+{
+    vx_lock(&device->lock);
+    vx_host_block *found = device->host_blocks;
+    while (found && !(found->data == data && found->is_reachable && !found->is_lent))
+        found = found->next;
+    if (found)
+        found->is_lent = true;
+    vx_unlock(&device->lock);
+    *block = NULL;
+    if (!found)
+        return VX_OK;
+    const vx_status status =
+        VX_CL(device, error, EnqueueUnmapMemObject, device->queue, found->pinned, found->data, 0, NULL, NULL);
+    if (status == VX_OK)
+        *block = found;
+    return status;
+}
+
+vx_status vx_host_block_recall(vx_host_block *block, vx_error *error)
+{
+    vx_device *device = block->device;
+    cl_int code = CL_SUCCESS;
+    const void *data = map_block(block, device->queue, &code);
+    VX_CHECK(vx_cl_check(device, code, "clEnqueueMapBuffer", error));
+    if (data != block->data)
+        return VX_FAIL(error, VX_ERROR_DEVICE, "%s moved a buffer that stays in host memory",
+                       device->info.name);
+    vx_lock(&device->lock);
+    block->is_lent = false;
+    vx_unlock(&device->lock);
+    return VX_OK;
 }

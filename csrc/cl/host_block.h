@@ -11,9 +11,11 @@ typedef struct vx_host_block {
     void *data; /* Aligned for any OpenCL type; the contents are undefined. */
     size_t capacity;
     vx_device *device;
-    cl_mem pinned; /* The mapped buffer behind `data`, or NULL for plain pages. */
+    cl_mem pinned;     /* The mapped buffer behind `data`, or NULL for plain pages. */
+    bool is_reachable; /* Kernels can write to `pinned` across the bus, with no copy on the device. */
     vx_host_use use;
     bool in_use;
+    bool is_lent;               /* It is not mapped. One that could not be recalled is never used again. */
     struct vx_host_block *next; /* Most recently taken first. */
 } vx_host_block;
 
@@ -25,5 +27,11 @@ void vx_host_block_return(vx_host_block *block);
 void vx_host_blocks_trim(vx_device *device);
 /* Whether the device can reach these bytes at full speed, without staging. */
 bool vx_host_is_pinned(vx_device *device, const void *data, size_t bytes);
+
+/* Takes the block that starts at `data` from the host, so that kernels may write to it. `block` is NULL if
+ * there is no such block that they can reach. */
+vx_status vx_host_block_lend(vx_device *device, const void *data, vx_host_block **block, vx_error *error);
+/* Waits for queued work, and gives a lent block back to the host. */
+vx_status vx_host_block_recall(vx_host_block *block, vx_error *error);
 
 #endif

@@ -55,11 +55,10 @@ vx_brick_shape vx_brick_layout(const vx_volume *volume, size_t index)
         blocks[i] = ((end - begin - 1) >> VX_BLOCK_SHIFT) + 1;
     }
     const size_t pitch = vx_row_pitch(shape.type, size[0]);
-    shape.row_stride = size[1] > 1 ? (int)pitch : 0;
-    shape.slice_stride = size[2] > 1 ? (int)(pitch * vx_slice_rows(shape.type, size[0], size[1])) : 0;
-    shape.origin = VX_ROW_HALO - (unsigned)shape.first[0] -
-                   (unsigned)shape.first[1] * (unsigned)shape.row_stride -
-                   (unsigned)shape.first[2] * (unsigned)shape.slice_stride;
+    shape.row_stride = size[1] > 1 ? (unsigned)pitch : 0;
+    shape.slice_stride = size[2] > 1 ? (unsigned)(pitch * vx_slice_rows(shape.type, size[0], size[1])) : 0;
+    shape.origin = VX_ROW_HALO - (unsigned)shape.first[0] - (unsigned)shape.first[1] * shape.row_stride -
+                   (unsigned)shape.first[2] * shape.slice_stride;
     shape.cell_row_stride = (int)vx_round_up((size_t)shape.cell_count[0], 16);
     shape.cell_slice_stride = shape.cell_row_stride * shape.cell_count[1];
     shape.cell_plane = shape.cell_slice_stride * shape.cell_count[2];

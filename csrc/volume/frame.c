@@ -1,6 +1,7 @@
 #include "volume/frame.h"
 
 #include "base/memory.h"
+#include "cl/host_block.h"
 #include "volume/daylight.h"
 #include "volume/finish.h"
 #include "volume/surfaces.h"
@@ -26,6 +27,7 @@ typedef struct {
     vx_sweep sweep;
     vx_tracer tracer;
     vx_buffer result, states, fragments;
+    vx_host_block *lent; /* The caller's picture, while a GPU writes straight into it. */
     vx_buffer projections[VX_MAX_LAYERS];
     unsigned stage, stage_count; /* Sweeps done, and in all. */
 } band;
@@ -109,12 +111,39 @@ static vx_status paint_projections(band *part, vx_error *error)
     return VX_OK;
 }
 
+static vx_status make_result(band *part, vx_error *error)
+{
+    const vx_frame *frame = part->job->frame;
+    const size_t row_bytes = (size_t)frame->width * vx_pixel_bytes(frame->output);
+    if (part->result.memory)
+        return VX_OK;
+    return vx_buffer_output(part->device, part->job->result + (size_t)part->first_row * row_bytes,
+                            (size_t)part->row_count * row_bytes, &part->result, error);
+}
+
+/* Pixels that a long kernel writes to the host cross the bus while it runs. For a short one a copy is faster.
+ */
+static vx_status make_image(band *part, vx_error *error)
+{
+    const vx_frame *frame = part->job->frame;
+    if (part->row_count == frame->height && frame->mode != VX_MODE_SLICE)
+        VX_CHECK(vx_host_block_lend(part->device, part->job->result, &part->lent, error));
+    if (!part->lent)
+        VX_CHECK(make_result(part, error));
+    part->sweep.image =
+        part->lent ? (vx_buffer){.device = part->device, .memory = part->lent->pinned} : part->result;
+    return VX_OK;
+}
+
 /* Brings the result so far to the host. It changes no ray, so it may be called at any time. */
 static vx_status deliver(band *part, vx_error *error)
 {
     const vx_frame *frame = part->job->frame;
     const vx_readout readout = describe_readout(part, 0);
     const vx_rays rays = part->sweep.pass.rays;
+    if (part->lent)
+        return vx_host_block_recall(part->lent, error);
+    VX_CHECK(make_result(part, error));
     if (is_depth(frame)) {
         const vx_arg args[] = {VX_VALUE(readout), VX_VALUE(part->sweep.pass.stop_transmittance),
                                VX_BUFFER(part->states), VX_BUFFER(part->fragments), VX_BUFFER(part->result)};
@@ -161,7 +190,7 @@ static vx_status sweep_layers(band *part, unsigned first, unsigned count, int mo
                             ? part->job->scene->layer_count == 1 && !frame->outline && mode != VX_MODE_SUM
                             : !part->fragments.memory;
     if (is_all && sweep->pass.rays.fresh && is_picture(frame) && frame->antialias == 1)
-        sweep->image = part->result;
+        VX_CHECK(make_image(part, error));
     else if (states && !states->memory)
         VX_CHECK(vx_states_create(part->device, (size_t)sweep->pass.rays.count, !sweep->pass.rays.fresh,
                                   states, error));
@@ -254,15 +283,16 @@ static vx_status draw_band(void *context, unsigned member, size_t first_row, siz
                             .report = member == 0 && frame->report ? report_progress : NULL,
                             .context = &part};
     part.tracer = (vx_tracer){.sweep = &part.sweep, .view = &frame->view, .antialias = frame->antialias};
-    const size_t row_bytes = (size_t)frame->width * vx_pixel_bytes(frame->output);
     vx_status status = VX_OK;
-    VX_TRY(vx_buffer_output(part.device, job->result + first_row * row_bytes, row_count * row_bytes,
-                            &part.result, error));
     VX_TRY(is_projection(frame) ? draw_projections(&part, error) : draw_layers(&part, error));
     VX_TRY(deliver(&part, error));
     if (part.sweep.report && first_row + row_count < (size_t)frame->height)
         VX_TRY(frame->report(frame->context, (double)(first_row + row_count) / frame->height, error));
 done:
+    if (part.lent && part.lent->is_lent) {
+        vx_error second = {0};
+        (void)vx_host_block_recall(part.lent, &second);
+    }
     vx_buffer_release(&part.result);
     vx_buffer_release(&part.states);
     vx_buffer_release(&part.fragments);

@@ -5,11 +5,19 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { GROUP_WIDTH = 8, GROUP_HEIGHT = 8, PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 };
+enum { GROUP_WIDTH = 8, GROUP_HEIGHT = 16, PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 };
 
 static unsigned slot_count(unsigned layers)
 {
     return layers <= 2 ? layers : layers <= 4 ? 4 : layers <= 8 ? 8 : VX_MAX_LAYERS;
+}
+
+bool vx_sweep_is_whole(const vx_sweep *sweep)
+{
+    for (unsigned i = 0; i < sweep->layer_count; i++)
+        if (sweep->layers[i].volume->brick_count > 1 || vx_is_streamed(sweep->layers[i].volume))
+            return false;
+    return true;
 }
 
 /* Whether every region is the same brick of each layer. */
@@ -57,17 +65,20 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
         labels = labels || (layer->transfer && layer->transfer->shape.label_count > 0);
         gradient_opacity = gradient_opacity || (layer->transfer && layer->transfer->gradient_point_count > 0);
     }
+    /* On a CPU another build would cost more than the tests that it saves. */
+    const bool is_whole = device->info.lanes == 1 && !geometry_only && vx_sweep_is_whole(sweep);
     /* Left alone, NVIDIA's compiler takes so many registers for shading that too few rays run at once. */
     const char *limit =
         device->info.is_nvidia && lit && sweep->mode == VX_MODE_COMPOSITE && sweep->layer_count == 1
             ? "-cl-nv-maxrregcount=96"
             : "";
-    char options[320];
+    char options[400];
     const int used = snprintf(options, sizeof options,
-                              "-cl-denorms-are-zero -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "
-                              "-DVX_INTERPOLATIONS=%d -DVX_ONE_GRID=%d %s",
+                              "%s -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "
+                              "-DVX_INTERPOLATIONS=%d -DVX_ONE_GRID=%d -DVX_WHOLE=%d %s",
+                              device->info.is_nvidia ? "-DVX_NVIDIA" : "-cl-denorms-are-zero",
                               device->info.lanes, slot_count(sweep->layer_count), geometry_only ? 1 : types,
-                              geometry_only ? 1 : interpolations, has_one_grid(sweep), limit);
+                              geometry_only ? 1 : interpolations, has_one_grid(sweep), is_whole, limit);
     if (geometry_only)
         return vx_kernel_get(device, source, options, name, kernel, error);
     if (sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO)

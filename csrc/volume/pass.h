@@ -45,6 +45,9 @@ static inline vx_store *vx_sweep_store(const vx_sweep *sweep, unsigned layer)
     return &sweep->layers[layer].volume->stores[sweep->member];
 }
 
+/* Whether one launch region covers the layers, so that the state need not be read or even kept. */
+bool vx_sweep_is_whole(const vx_sweep *sweep);
+
 /* Geometry only: no layer is present yet. */
 void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *stage);
 

@@ -250,12 +250,12 @@ static void add_totals(totals *sum, totals more)
                     sum->swing + more.swing};
 }
 
-static void fill_columns(const builder *build, const vx_transfer_shape *shape, float *data)
+static void fill_records(const builder *build, const vx_transfer_shape *shape, float *data)
 {
     double integral = 0, shown = 0;
     totals sum = {0};
-    for (size_t i = 0; i < (size_t)shape->column_stride; i++) {
-        double row[VX_COLUMNS] = {[VX_START] = INFINITY, [VX_INTEGRAL] = INFINITY};
+    for (size_t i = 0; i < VX_MAX(build->count, VX_FEW_PIECES); i++) {
+        double row[VX_FIELDS] = {[VX_START] = INFINITY, [VX_INTEGRAL] = INFINITY};
         if (i < build->count) {
             const piece *part = &build->pieces[i];
             if (i > 0)
@@ -276,8 +276,26 @@ static void fill_columns(const builder *build, const vx_transfer_shape *shape, f
             integral += mean_extinction(part) * part->width;
             shown += shows(part);
         }
-        for (size_t column = 0; column < VX_COLUMNS; column++)
-            data[column * (size_t)shape->column_stride + i] = (float)row[column];
+        for (size_t field = 0; field < VX_FIELDS; field++) {
+            if (i < VX_FEW_PIECES)
+                data[field * VX_FEW_PIECES + i] = (float)row[field];
+            if (i < build->count)
+                data[(size_t)shape->records + i * VX_FIELDS + field] = (float)row[field];
+        }
+    }
+}
+
+static void fill_guide(const builder *build, const vx_transfer_shape *shape, unsigned (*guide)[2])
+{
+    const double bin = 1.0 / shape->table_scale, rounding = 0.01 * bin;
+    unsigned first = 0, last = 0;
+    for (int i = 0; i < VX_GUIDE_ROWS; i++) {
+        const double top = i + 1 < VX_GUIDE_ROWS ? shape->table_low + i * VX_GUIDE_BINS * bin : INFINITY;
+        while (last + 1 < build->count && build->pieces[last + 1].start <= top + rounding)
+            last++;
+        guide[VX_GUIDE_ROWS - 1 - i][0] = first, guide[VX_GUIDE_ROWS - 1 - i][1] = last;
+        while (first < last && build->pieces[first + 1].start <= top - rounding)
+            first++;
     }
 }
 
@@ -298,23 +316,22 @@ static vx_status compile(const builder *build, vx_transfer *transfer, vx_error *
 {
     const vx_transfer_source *source = build->source;
     vx_transfer_shape *shape = &transfer->shape;
-    for (shape->piece_count = 2; (size_t)shape->piece_count < build->count;)
-        shape->piece_count *= 2;
-    shape->column_stride = VX_MAX(shape->piece_count, VX_MIN_PIECES);
+    shape->piece_count = (int)build->count;
+    shape->records = VX_TABLE + 2 * (int)vx_round_up(VX_MAX(source->label_count, VX_TABLE_BINS + 2), 2);
     shape->least_extinction = (float)(1 / build->space->depth);
     shape->first_point = (float)build->pieces[0].start;
     shape->last_point = (float)build->pieces[build->count - 1].start;
     shape->label_count = (int)source->label_count;
-    const size_t column_floats = VX_COLUMNS * (size_t)shape->column_stride;
-    transfer->bytes = (column_floats + 2 * VX_MAX(source->label_count, VX_TABLE_BINS + 2)) * sizeof(float);
+    transfer->bytes = ((size_t)shape->records + build->count * VX_FIELDS) * sizeof(float);
     transfer->data = vx_allocate(transfer->bytes, 1, error);
     if (!transfer->data)
         return VX_ERROR_MEMORY;
 
-    vx_table_row *rows = (vx_table_row *)(transfer->data + column_floats);
+    vx_table_row *rows = (vx_table_row *)(transfer->data + VX_TABLE);
     find_shown_range(build, shape);
     fill_table(build, shape, rows);
-    fill_columns(build, shape, transfer->data);
+    fill_guide(build, shape, (unsigned(*)[2])(transfer->data + VX_GUIDE));
+    fill_records(build, shape, transfer->data);
     for (size_t i = 0; i < source->label_count; i++) {
         const float *entry = source->palette[i];
         rows[i] =
@@ -383,12 +400,11 @@ bool vx_transfer_shows(const vx_transfer *transfer, float lowest, float highest)
     const vx_transfer_shape *shape = &transfer->shape;
     if (highest < shape->shown_low || lowest > shape->shown_high)
         return false;
-    const float *start = transfer->data + (size_t)VX_START * (size_t)shape->column_stride;
-    const float *shown_before = transfer->data + (size_t)VX_SHOWN_BEFORE * (size_t)shape->column_stride;
+    const float(*records)[VX_FIELDS] = (const float(*)[VX_FIELDS])(transfer->data + shape->records);
     int first = 0, end = 1;
-    for (; end < shape->piece_count && start[end] <= highest; end++)
-        first = start[end] <= lowest ? end : first;
-    return end == shape->piece_count || isinf(start[end]) || shown_before[end] > shown_before[first];
+    for (; end < shape->piece_count && records[end][VX_START] <= highest; end++)
+        first = records[end][VX_START] <= lowest ? end : first;
+    return end == shape->piece_count || records[end][VX_SHOWN_BEFORE] > records[first][VX_SHOWN_BEFORE];
 }
 
 vx_status vx_transfer_buffer(vx_transfer *transfer, vx_device *device, const vx_buffer **buffer,

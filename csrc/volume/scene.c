@@ -7,6 +7,10 @@
 #include <limits.h>
 #include <string.h>
 
+/* Steps lengthen once less light than this gets through. What that changes stays under one level of 8 bits,
+ * so parts of a volume that are marched apart still composite to the same picture. */
+static const float DIM = 1.0f / 32;
+
 vx_box vx_index_box(const vx_volume *volume)
 {
     const int *size = volume->spec.size;
@@ -127,6 +131,8 @@ vx_pass vx_scene_pass(const vx_scene *scene)
         pass.light.specular = (float)lighting->specular;
         pass.light.shininess = (float)lighting->shininess;
     }
+    /* A light brighter than 1 magnifies what a dim ray still gathers. */
+    pass.care = fmaxf(pass.light.ambient + pass.light.diffuse + pass.light.specular, 1) / DIM;
     for (int i = 0; i < 3; i++)
         pass.light.direction[i] = (float)lighting->direction[i];
 
@@ -164,6 +170,7 @@ vx_layer vx_scene_brick(const vx_scene *scene, const vx_scene_layer *layer, size
                        .interpolation = layer->interpolation,
                        .voxels_per_unit = (float)(1 / (volume->values.voxel_length * scene->scale)),
                        .fixed_rate = scene->step > 0 ? (float)fmax(1 / scene->step, 1e-3) : 0,
+                       .follows_map = scene->step > 0 ? 0 : 1,
                        .zero = (float)volume->spec.zero,
                        .floor = -FLT_MAX};
     int place[3];

@@ -16,14 +16,6 @@ static const double LAUNCH_SECONDS = 0.12;
 /* NVIDIA's limit on groups in y, times a group's height. */
 enum { MOST_ROWS = 65535 * 4 };
 
-bool vx_sweep_is_whole(const vx_sweep *sweep)
-{
-    for (unsigned i = 0; i < sweep->layer_count; i++)
-        if (sweep->layers[i].volume->brick_count > 1 || vx_is_streamed(sweep->layers[i].volume))
-            return false;
-    return true;
-}
-
 static bool uses_map(const vx_sweep *sweep)
 {
     return sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO;

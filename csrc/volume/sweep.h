@@ -5,9 +5,6 @@
 #include "volume/pass.h"
 #include "volume/regions.h"
 
-/* Whether one launch region covers the layers, so that the state need not be read or even kept. */
-bool vx_sweep_is_whole(const vx_sweep *sweep);
-
 /* For a camera's rays, front to back; whole sweeps take any rays, and no view. Work may still be queued on
  * return. */
 vx_status vx_sweep_view(const vx_sweep *sweep, const vx_view *view, vx_error *error);

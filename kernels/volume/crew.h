@@ -18,8 +18,8 @@ typedef struct {
     progress state;
     vfloat exit;
     vmask live;
-    vfloat fronts[VX_SLOTS];  /* Each layer's value at state.t, */
-    uint has_front[VX_SLOTS]; /* in the lanes whose bit is set here. */
+    vfloat fronts[VX_SLOTS];      /* Each layer's value at the end of a step with two ends, */
+    vfloat front_times[VX_SLOTS]; /* and the t of that end. */
     int leads[VX_SLOTS];
     packet rays;
     vint x, y;

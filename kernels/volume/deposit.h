@@ -113,6 +113,7 @@ INLINE squad find_spans(const medium *matter, squad wanted, runner *crew, const 
                             (vmax(front, back) >= shape->shown_low) &
                             (vmin(front, back) <= shape->shown_high);
         crew[k].fronts[matter->index] = back;
+        crew[k].front_times[matter->index] = HAS_TWO_ENDS(code) ? crew[k].state.t : (vfloat)-1.0f;
         probes[k].front = front;
         probes[k].exact_length = length_where(matter, shows, &crew[k], &steps[k]);
         shown |= MEMBER_IF(vany(shows), k);

@@ -36,7 +36,7 @@ INLINE vfloat block_ceiling(const search *quest, const vx_brick_shape *shape, sp
 {
     vint block[3];
     FOR_AXES (i)
-        block[i] = cell_along(quest->way, shape, here, i) >> VX_BLOCK_SHIFT;
+        block[i] = cell_along(shape, here, i) >> VX_BLOCK_SHIFT;
     const vint index = 3 * shape->cell_plane + block[0] + block[1] * shape->block_row_stride +
                        block[2] * shape->block_slice_stride;
     return ceiling_of(quest, as_vuint(index), shape->block_plane);
@@ -53,8 +53,7 @@ INLINE void scout(search *quest)
     vfloat highest = -INFINITY, place = quest->t;
     for (vfloat t = quest->t + 0.5f * vmin(stride, quest->exit - quest->t); vany(t < quest->exit);
          t = advance_past(t, t + stride)) {
-        const vfloat ceiling =
-            ceiling_of(quest, cell_index(way, shape, find_spot(way, t)), shape->cell_plane);
+        const vfloat ceiling = ceiling_of(quest, cell_index(shape, find_spot(way, t)), shape->cell_plane);
         const vmask is_higher = (t < quest->exit) & (ceiling > highest);
         highest = is_higher ? ceiling : highest, place = is_higher ? t : place;
     }
@@ -103,7 +102,7 @@ INLINE void find_runs(search *quest)
             continue;
         for (vmask within = may_win; vany(within); here = find_spot(way, t)) {
             const vfloat end = advance_past(t, vmin(exit_time(way, here, CELL_BITS, 0, 0), quest->exit));
-            const vfloat ceiling = ceiling_of(quest, cell_index(way, shape, here), shape->cell_plane);
+            const vfloat ceiling = ceiling_of(quest, cell_index(shape, here), shape->cell_plane);
             note_cell(quest, within & (ceiling > quest->best), (interval){t, end});
             quest->t = within ? end : quest->t;
             t = vmin(end, quest->exit);

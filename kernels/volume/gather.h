@@ -20,9 +20,11 @@ typedef union {
 /* A GPU's loads must be aligned, so there a row is only its address. */
 typedef __global const uchar *raw_row;
 
-INLINE void fetch_lane(raw_row *row, int words, int lane, __global const uchar *address)
+#define QUAD 1
+
+INLINE void fetch_quad(raw_row *row, int words, int quad, __global const uchar *start, const size_t *offsets)
 {
-    *row = address;
+    *row = start + offsets[0];
 }
 
 INLINE void unpack_words(const raw_row *row, int count, vint *words)
@@ -47,20 +49,25 @@ typedef struct {
     int4 parts[VX_LANES];
 } raw_row;
 
-INLINE void fetch_lane(raw_row *row, int words, int lane, __global const uchar *address)
+#define QUAD 4
+
+/* Four lanes' parts of a row. Whole parts are written at once, or the compiler takes a second longer. */
+INLINE void fetch_quad(raw_row *row, int words, int quad, __global const uchar *start, const size_t *offsets)
 {
+#define LOOSE(type, lane) (*(__global const loose_##type *)(start + offsets[lane]))
     if (words == 1) {
-        row->parts[lane / 4][lane % 4] = *(__global const loose_int *)address;
+        row->parts[quad] = (int4)(LOOSE(int, 0), LOOSE(int, 1), LOOSE(int, 2), LOOSE(int, 3));
     } else if (words == 2) {
-        long2 pair = as_long2(row->parts[lane / 2]);
-        pair[lane % 2] = *(__global const loose_long *)address;
-        row->parts[lane / 2] = as_int4(pair);
+        FOR_EACH (i, 2) {
+            int4 pair = as_int4((long2)(LOOSE(long, 2 * i), LOOSE(long, 2 * i + 1)));
 #ifdef __AVX2__
-        if (lane % 2) /* Or the halves wait in general registers, which run out. */
-            __asm__("" : "+v"(row->parts[lane / 2]));
+            __asm__("" : "+v"(pair)); /* Or the halves wait in general registers, which run out. */
 #endif
+            row->parts[2 * quad + i] = pair;
+        }
     } else {
-        row->parts[lane] = *(__global const loose_int4 *)address;
+        FOR_EACH (i, 4)
+            row->parts[4 * quad + i] = LOOSE(int4, i);
     }
 }
 
@@ -119,12 +126,21 @@ INLINE void interleave_words(vint *words)
 }
 #endif
 
+INLINE void find_offsets(const SPILLED lane_indices *items, int quad, size_t stride, size_t *offsets)
+{
+    FOR_EACH (i, QUAD)
+        offsets[i] = items->at[QUAD * quad + i] * stride;
+}
+
 /* Records of `count` (1, 2 or 4) aligned words, which start `stride` bytes apart. */
 INLINE void fetch_records(__global const void *records, const SPILLED lane_indices *record, int stride,
                           int count, raw_row *row)
 {
-    FOR_EACH (lane, VX_LANES)
-        fetch_lane(row, count, lane, (__global const uchar *)records + (size_t)record->at[lane] * stride);
+    FOR_EACH (quad, VX_LANES / QUAD) {
+        size_t offsets[QUAD];
+        find_offsets(record, quad, stride, offsets);
+        fetch_quad(row, count, quad, records, offsets);
+    }
 }
 
 INLINE void gather_words(__global const void *records, vuint index, int stride, int count, vint *words)
@@ -133,14 +149,6 @@ INLINE void gather_words(__global const void *records, vuint index, int stride, 
     SPILL(record, index);
     fetch_records(records, &record, stride, count, &row);
     unpack_words(&row, count, words);
-}
-
-/* For paths that are rare and gather often. */
-OUTLINE vfloat gather_float_by_call(__global const float *items, vuint index)
-{
-    vint word;
-    gather_words(items, index, sizeof(float), 1, &word);
-    return as_vfloat(word);
 }
 
 INLINE vfloat gather_float(__global const float *items, vuint index)
@@ -204,7 +212,7 @@ INLINE vfloat look_up_short(__global const float *table, vint index)
                   __builtin_ia32_permvarsf256(vload8(1, table), index), index << 28);
 }
 #else
-#define SHORT_TABLE (VX_LANES == 1 ? 32 : 0) /* A GPU gains from constant offsets. */
+#define SHORT_TABLE 0
 #define look_up_short(table, index) gather_float(table, as_vuint(index))
 #endif
 

@@ -1,5 +1,6 @@
 /* The boundary of the solid where one layer is at or above its isovalue, closed at the volume's border and at
  * clipping planes. It is opaque, and replaces any fragment behind it. */
+#include "volume/differences.h"
 #include "volume/fragment.h"
 #include "volume/profile.h"
 #include "volume/shade.h"
@@ -20,7 +21,7 @@ INLINE crossing find_crossing(PASS_SPACE const vx_layer *layer, layer_buffers bu
     vfloat t = live ? span.enter : (vfloat)0.0f;
     while (vany(live)) {
         const spot here = find_spot(way, t);
-        const vint code = gather_byte(buffers.cells, cell_index(way, &shape, here));
+        const vint code = gather_byte(buffers.cells, cell_index(&shape, here));
         const vmask fine = code >= VX_CELL_ACTIVE, wanted = fine & live;
         vfloat end = end_of_leg(way, here, t, span.exit, fine, fine ? (vint)0 : (code - 1) << 3);
         if (vany(wanted)) {

@@ -21,9 +21,32 @@ typedef struct {
 #define vmin fmin
 #define vmax fmax
 #define vabs fabs
-#define vdivide native_divide
-#define vsqrt native_sqrt
-#define vrsqrt native_rsqrt
+#define vsaturate(x) clamp(x, 0.0f, 1.0f)
+#define vfloor floor
+#define vdivide(a, b) ((a)*fast_recip(b))
+#define vsqrt fast_sqrt
+#define vrsqrt fast_rsqrt
+
+/* NVIDIA's native_ functions spend several instructions on denormals, whatever the build's options are. */
+#ifdef VX_NVIDIA
+#define FAST(name, instruction)                                                                              \
+    INLINE float fast_##name(float x)                                                                        \
+    {                                                                                                        \
+        __asm__(instruction ".approx.ftz.f32 %0, %0;" : "+f"(x));                                            \
+        return x;                                                                                            \
+    }
+#else
+#define FAST(name, instruction)                                                                              \
+    INLINE float fast_##name(float x)                                                                        \
+    {                                                                                                        \
+        return native_##name(x);                                                                             \
+    }
+#endif
+FAST(recip, "rcp")
+FAST(sqrt, "sqrt")
+FAST(rsqrt, "rsqrt")
+FAST(exp2, "ex2")
+FAST(log2, "lg2")
 #else
 INLINE vfloat vmin(vfloat a, vfloat b)
 {
@@ -36,6 +59,8 @@ INLINE vfloat vmax(vfloat a, vfloat b)
 }
 
 #define vabs(x) as_vfloat(as_vint(x) & 0x7FFFFFFF)
+#define vsaturate(x) vmin(vmax(x, 0.0f), 1.0f)
+#define vfloor(x) (to_vfloat(to_vint((x) + 1.0f)) - 1.0f) /* For x above -1. */
 #define vdivide(a, b) ((a) / (b))
 #define vsqrt(x) sqrt((vfloat)(x))
 #define vrsqrt(x) (1.0f / vsqrt(x))
@@ -56,6 +81,9 @@ INLINE vint imax(vint a, vint b)
 #define is_nan(x) ((x) != (x))
 #define ALL_LANES ((vint)0 == 0)
 #define NO_LANES ((vint)0 != 0)
+
+/* To the nearest whole number, for x below 2^22. */
+#define vround(x) (((x) + 0x1.8p23f) - 0x1.8p23f)
 
 INLINE vfloat lerp(vfloat a, vfloat b, vfloat f)
 {
@@ -99,7 +127,7 @@ INLINE vec3 choose3(vmask mask, vec3 yes, vec3 no)
 INLINE vfloat absorbed(vfloat depth)
 {
 #if VX_LANES == 1
-    return depth < 0.01f ? depth * (1.0f - 0.5f * depth) : 1.0f - native_exp2(depth * -M_LOG2E_F);
+    return depth < 0.01f ? depth * (1.0f - 0.5f * depth) : 1.0f - fast_exp2(depth * -M_LOG2E_F);
 #else
     const vfloat exponent = vmin(depth * M_LOG2E_F, 64.0f);
     const vint whole = to_vint(exponent + 0.5f);
@@ -114,7 +142,7 @@ INLINE vfloat absorbed(vfloat depth)
 INLINE vfloat vlog(vfloat x)
 {
 #if VX_LANES == 1
-    return native_log(x);
+    return fast_log2(x) * M_LN2_F;
 #else
     const vint exponent = (as_vint(x) - 0x3F3504F3) >> 23; /* Leaves a mantissa from sqrt(1/2) to sqrt(2). */
     const vfloat mantissa = as_vfloat(as_vint(x) - (exponent << 23));
@@ -127,7 +155,7 @@ INLINE vfloat vlog(vfloat x)
 INLINE vfloat vpow(vfloat x, float exponent)
 {
 #if VX_LANES == 1
-    return native_exp2(exponent * native_log2(fmax(x, 1e-30f)));
+    return fast_exp2(exponent * fast_log2(fmax(x, 1e-30f)));
 #else
     return 1.0f - absorbed(vmax(-exponent * vlog(vmax(x, 1e-30f)), 0.0f));
 #endif

@@ -28,7 +28,7 @@ INLINE void push_lanes(lane_queue *queue, vmask wanted, const vfloat *fields, in
         if (VX_LANES > 1)
             queue->packets[!queue->front][i] = moved;
     }
-    queue->count += popcount(bits);
+    queue->count = VX_LANES == 1 ? bits : queue->count + popcount(bits);
 }
 
 /* Gives the fields of the oldest lanes, which last until the next push, and how many lanes they fill. */

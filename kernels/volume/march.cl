@@ -137,7 +137,7 @@ INLINE squad advance(const launch *job, squad all, int stragglers, runner *crew,
 
 /* Sets the rays at (x, y) on their way: from the packet's own state if it `resumes` them, else the launch's.
  */
-INLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, runner *packet, palette *colors)
+OUTLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, runner *packet, palette *colors)
 {
     PASS_SPACE const scene *world = job->world;
     packet->x = x, packet->y = y;
@@ -152,7 +152,7 @@ INLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, runner
     packet->changed = world->pass.rays.fresh ? ALL_LANES : plan.ready;
     FOR_LAYERS (world, i) {
         packet->fronts[i] = 0.0f;
-        packet->has_front[i] = 0;
+        packet->front_times[i] = -1.0f;
         packet->leads[i] = lead_of(&world->layers[i], WALK_OF(packet->walks, i));
         clear_queue(&colors->queues[i]);
     }
@@ -161,7 +161,7 @@ INLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, runner
 }
 
 /* Writes the rays that have finished. */
-INLINE void end_packet(const launch *job, runner *packet, const palette *colors)
+OUTLINE void end_packet(const launch *job, runner *packet, const palette *colors)
 {
     progress *state = &packet->state;
     if (VX_LIT)

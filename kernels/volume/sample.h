@@ -1,4 +1,4 @@
-/* Values and gradients between voxels. Positions are in index space, and edge values extend outwards. */
+/* Values between voxels. Positions are in index space, and edge values extend outwards. */
 #include "volume/voxels.h"
 
 #define USES(wanted, interpolation)                                                                          \
@@ -12,8 +12,8 @@ typedef struct {
 
 INLINE vuint voxel_index(const brick *from, vint x, vint y, vint z)
 {
-    return as_vuint(x) + as_vuint(y) * (uint)from->shape.row_stride +
-           as_vuint(z) * (uint)from->shape.slice_stride + from->shape.origin;
+    return as_vuint(x) + as_vuint(y) * from->shape.row_stride + as_vuint(z) * from->shape.slice_stride +
+           from->shape.origin;
 }
 
 INLINE cube locate_cube(const brick *from, vec3 position)
@@ -40,15 +40,16 @@ INLINE void fetch_corners(const brick *from, const SPILLED lane_indices *first, 
                      back = from->shape.slice_stride * size;
         __global const uchar *const starts[4] = {from->bytes, from->bytes + down, from->bytes + back,
                                                  from->bytes + down + back};
-        FOR_EACH (lane, VX_LANES) {
-            const size_t offset = first->at[lane] * size;
-            FOR_EACH (i, 4)
-                fetch_lane(&rows[i], ROW_WORDS(type, 2), lane, starts[i] + offset);
+        FOR_EACH (quad, VX_LANES / QUAD) {
+            size_t offsets[QUAD];
+            find_offsets(first, quad, size, offsets);
+            FOR_EACH (i, 4) {
+                fetch_quad(&rows[i], ROW_WORDS(type, 2), quad, starts[i], offsets);
 #if VX_LANES > 1 && defined(__SSE__)
-            __builtin_prefetch(
-                (const void *)(size_t)(starts[(lane + lane / 4) % 4] + from->lead * (long)size + offset), 0,
-                2);
+                const size_t ahead = (size_t)(starts[(i + quad) % 4] + offsets[i]) + from->lead * (long)size;
+                __builtin_prefetch((const void *)ahead, 0, 2);
 #endif
+            }
         }
     }
 }
@@ -135,10 +136,24 @@ INLINE vfloat blend_labels(const vfloat *corners, vec3 f)
     return best;
 }
 
+INLINE vfloat blend_tiny_rows(int type, const raw_row *rows, vec3 f)
+{
+    vfloat blends[4];
+    FOR_EACH (i, 4) {
+        vfloat pair[2];
+        decode_tiny_row(&rows[i], type, 2, pair);
+        blends[i] = (pair[1] - pair[0]) * (f.v[0] * TINY_WEIGHT) + pair[0] * TINY_WEIGHT;
+    }
+    return lerp(lerp(blends[0], blends[1], f.v[1]), lerp(blends[2], blends[3], f.v[1]), f.v[2]) * TINY_SCALE;
+}
+
 #define USES_CORNERS(interpolation) (USES(VX_LINEAR, interpolation) || USES(VX_SMOOTH_LABELS, interpolation))
 
 INLINE vfloat blend_rows(const brick *from, int interpolation, const raw_row *rows, vec3 f)
 {
+    FOR_STORED_TYPE (type, from)
+        if (HAS_TINY_ROWS(type) && USES(VX_LINEAR, interpolation))
+            return blend_tiny_rows(type, rows, f);
     vfloat corners[8];
     decode_corners(from, rows, corners);
     return USES(VX_SMOOTH_LABELS, interpolation) ? blend_labels(corners, f)
@@ -154,37 +169,34 @@ INLINE vfloat sample_corners(const brick *from, int interpolation, vec3 position
     return blend_rows(from, interpolation, rows, around.fraction);
 }
 
-/* The 4x4x4 voxels around a position: the second on each axis, and the place between it and the third. */
+/* The 4x4x4 voxels around a position: the third on each axis, and the place between the second and it. */
 typedef struct {
-    vint low[3];
+    vint high[3];
     vec3 fraction;
-    lane_indices first; /* The index of the first voxel, */
-    bool is_inner;      /* if no lane's rows pass the brick's border. */
 } neighbourhood;
 
 INLINE neighbourhood locate_neighbours(const brick *from, vec3 position)
 {
-    const vx_brick_shape *shape = &from->shape;
     neighbourhood around;
-    vmask is_outer = NO_LANES;
     FOR_AXES (i) {
-        const vfloat inside = vclamp(position.v[i], shape->lowest[i] - 0.5f, shape->highest[i] + 0.5f);
-        around.low[i] = to_vint(inside + 1.0f) - 1;
-        around.fraction.v[i] = inside - to_vfloat(around.low[i]);
-        if (i > 0)
-            is_outer |= (around.low[i] <= shape->first[i]) | (around.low[i] >= shape->last[i] - 1);
+        const vfloat low = vfloor(position.v[i]);
+        around.high[i] = to_vint(vmax(vmin(low, from->shape.highest[i]) + 1.0f, from->shape.lowest[i]));
+        around.fraction.v[i] = position.v[i] - low;
     }
-    around.first.lanes = voxel_index(from, around.low[0] - 1, around.low[1] - 1, around.low[2] - 1);
-    around.is_inner = !vany(is_outer);
     return around;
+}
+
+/* Neighbour `n`, from 0 to 3, along y or z. Each can pass only one end of the brick. */
+INLINE vint neighbour_along(const brick *from, const neighbourhood *around, int axis, int n)
+{
+    const vint place = around->high[axis] + (n - 2);
+    return n < 2 ? imax(place, from->shape.first[axis]) : imin(place, from->shape.last[axis]);
 }
 
 INLINE vuint row_index(const brick *from, const neighbourhood *around, int j, int k)
 {
-    const vx_brick_shape *shape = &from->shape;
-    return voxel_index(from, around->low[0] - 1,
-                       iclamp(around->low[1] + j - 1, shape->first[1], shape->last[1]),
-                       iclamp(around->low[2] + k - 1, shape->first[2], shape->last[2]));
+    return voxel_index(from, around->high[0] - 2, neighbour_along(from, around, 1, j),
+                       neighbour_along(from, around, 2, k));
 }
 
 INLINE vfloat catmull_rom(const vfloat *p, vfloat f)
@@ -220,90 +232,4 @@ INLINE vfloat sample_value(const brick *from, int interpolation, vec3 position)
     if (USES(VX_CUBIC, interpolation))
         return sample_cubic(from, position);
     return sample_corners(from, interpolation, position);
-}
-
-/* The four inner rows of a neighbourhood are needed whole, the eight beside them by their middles. */
-#define SLOPE_ROW_LENGTH(j, k) (((j) % 3 != 0) + ((k) % 3 != 0)) * 2
-
-OUTLINE void fetch_outer_row(__global const uchar *bytes, int type, vuint index, int count, raw_row *row)
-{
-    SPILL(voxel, index);
-    FOR_EACH (words, 5)
-        if (words == ROW_WORDS(type, count) && words % 3 != 0)
-            fetch_records(bytes, &voxel, VOXEL_BYTES(type), words, row);
-}
-
-INLINE void fetch_slope_rows(const brick *from, int type, const neighbourhood *around, raw_row *rows)
-{
-    if (!around->is_inner) {
-        FOR_EACH (i, 16) {
-            const int j = i % 4, k = i / 4, count = SLOPE_ROW_LENGTH(j, k);
-            if (count > 0)
-                fetch_outer_row(from->bytes, type, row_index(from, around, j, k) + (count == 2), count,
-                                &rows[i]);
-        }
-        return;
-    }
-    const SPILLED lane_indices *first = &around->first;
-    const size_t size = VOXEL_BYTES(type), down = from->shape.row_stride * size,
-                 back = from->shape.slice_stride * size;
-    FOR_EACH (lane, VX_LANES) {
-        __global const uchar *slice = from->bytes + first->at[lane] * size;
-        FOR_EACH (k, 4) {
-            FOR_EACH (j, 4) {
-                const int count = SLOPE_ROW_LENGTH(j, k);
-                if (count > 0)
-                    fetch_lane(&rows[4 * k + j], ROW_WORDS(type, count), lane,
-                               slice + j * down + (count == 2) * size);
-            }
-            slice += back;
-        }
-    }
-}
-
-/* The trilinear field one voxel ahead minus one voxel behind, on each axis: twice the gradient. It is exactly
- * 0 where the voxels are equal. A hole takes `own`, the value at the position, and labels count as 1 where
- * they are `own`. */
-INLINE vec3 differences_in(const brick *from, const neighbourhood *around, bool is_label, vfloat own)
-{
-    const vec3 f = around->fraction;
-    vfloat across[2][2], middle[4][4];
-    FOR_STORED_TYPE (type, from) {
-        raw_row rows[16];
-        fetch_slope_rows(from, type, around, rows);
-        FOR_EACH (k, 4) {
-            FOR_EACH (j, 4) {
-                const int count = SLOPE_ROW_LENGTH(j, k);
-                vfloat row[4];
-                if (count == 0)
-                    continue;
-                decode_row(&rows[4 * k + j], type, count, row);
-                FOR_EACH (i, 4) {
-                    if (i >= count)
-                        break;
-                    if (type >= VX_VOXEL_F16)
-                        row[i] = is_nan(row[i]) ? own : row[i];
-                    if (is_label)
-                        row[i] = row[i] == own ? (vfloat)1.0f : (vfloat)0.0f;
-                }
-                middle[k][j] = lerp(row[count / 2 - 1], row[count / 2], f.v[0]);
-                if (count == 4)
-                    across[k - 1][j - 1] = lerp(row[2] - row[0], row[3] - row[1], f.v[0]);
-            }
-        }
-    }
-    vec3 change;
-    change.v[0] =
-        lerp(lerp(across[0][0], across[0][1], f.v[1]), lerp(across[1][0], across[1][1], f.v[1]), f.v[2]);
-    change.v[1] = lerp(lerp(middle[1][2] - middle[1][0], middle[1][3] - middle[1][1], f.v[1]),
-                       lerp(middle[2][2] - middle[2][0], middle[2][3] - middle[2][1], f.v[1]), f.v[2]);
-    change.v[2] = lerp(lerp(middle[2][1] - middle[0][1], middle[3][1] - middle[1][1], f.v[2]),
-                       lerp(middle[2][2] - middle[0][2], middle[3][2] - middle[1][2], f.v[2]), f.v[1]);
-    return change;
-}
-
-INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, vfloat own)
-{
-    const neighbourhood around = locate_neighbours(from, position);
-    return differences_in(from, &around, is_label, own);
 }

@@ -48,10 +48,8 @@
 /* Catmull-Rom's negative weights sum to at most (1.25^3 - 1) / 2 in three dimensions. */
 #define VX_CUBIC_OVERSHOOT 0.477f
 
-/* A transfer function on the device: VX_COLUMNS columns with a float for each piece, then a table of
- * VX_TABLE_BINS + 2 rows, highest value first. Along a piece, f runs from 0 to 1. */
-#define VX_TABLE_BINS 2048
-#define VX_MIN_PIECES 32
+/* A transfer function is a list of pieces, each a record of these floats. Along a piece, f runs from 0 to 1.
+ */
 enum {
     VX_START,
     VX_INVERSE_WIDTH, /* 0 for the two unbounded pieces, which both start at their finite end. */
@@ -59,14 +57,26 @@ enum {
     VX_EXTINCTION,    /* Per voxel length: three coefficients in f. */
     VX_COLOR = VX_EXTINCTION + 3,
     VX_COLOR_CHANGE = VX_COLOR + 3,
-    VX_SHOWN_BEFORE = VX_COLOR_CHANGE + 3, /* How many earlier pieces are not transparent. */
     /* Running totals that choose step lengths; each is followed by its growth along the piece. */
-    VX_VARIATION,
+    VX_VARIATION = VX_COLOR_CHANGE + 3,
     VX_BEND = VX_VARIATION + 2,
     VX_HUE = VX_BEND + 2,
     VX_SWING = VX_HUE + 2,
-    VX_COLUMNS = VX_SWING + 2
+    VX_SHOWN_BEFORE = VX_SWING + 2, /* How many earlier pieces are not transparent. */
+    VX_FIELDS = VX_SHOWN_BEFORE + 4 /* Whole float4s. */
 };
+
+/* Its buffer holds, from these words on:
+ * - the first VX_FEW_PIECES records as one column for each field, which fits a CPU's registers;
+ * - a guide: the first and last piece that a value can lie in, for each VX_GUIDE_BINS rows of the table;
+ * - a table of VX_TABLE_BINS rows and one beyond each end, highest value first;
+ * - the records, from vx_transfer_shape.records. */
+#define VX_FEW_PIECES 32
+#define VX_TABLE_BINS 2048
+#define VX_GUIDE_BINS 4
+#define VX_GUIDE_ROWS (VX_TABLE_BINS / VX_GUIDE_BINS + 2)
+#define VX_GUIDE (VX_FIELDS * VX_FEW_PIECES)
+#define VX_TABLE (VX_GUIDE + 2 * VX_GUIDE_ROWS)
 
 /* Multiples of 255 and of 20, so that 8-bit and round colours are exact. */
 #define VX_RED_LEVELS 2040
@@ -88,21 +98,20 @@ typedef struct {
 
 /* The part of a volume that one buffer holds. */
 typedef struct {
-    int type;                         /* VX_VOXEL_* */
-    int first[3], last[3];            /* The voxels held, halo included. */
-    float lowest[3], highest[3];      /* The same as floats. */
-    int last_corner[3];               /* The last voxel that has a next one to blend with. */
-    int is_whole;                     /* It is the volume's only brick. */
-    int row_stride, slice_stride;     /* In voxels; 0 along an axis of one voxel. */
-    unsigned origin;                  /* Where voxel (0, 0, 0) would be, modulo 2^32. */
-    int first_cell[3], cell_count[3]; /* The cells that it owns. */
+    int type;                          /* VX_VOXEL_* */
+    int first[3], last[3];             /* The voxels held, halo included. */
+    float lowest[3], highest[3];       /* The same as floats. */
+    int last_corner[3];                /* The last voxel that has a next one to blend with. */
+    int is_whole;                      /* It is the volume's only brick. */
+    unsigned row_stride, slice_stride; /* In voxels; 0 along an axis of one voxel. */
+    unsigned origin;                   /* Where voxel (0, 0, 0) would be, modulo 2^32. */
+    int first_cell[3], cell_count[3];  /* The cells that it owns. */
     int cell_row_stride, cell_slice_stride, cell_plane; /* A plane holds one value for every cell. */
     int block_row_stride, block_slice_stride, block_plane;
 } vx_brick_shape;
 
 typedef struct {
-    int piece_count; /* Padded to a power of two. */
-    int column_stride;
+    int piece_count, records;
     float table_low, table_scale;
     float shown_low, shown_high;   /* Values outside are transparent. */
     float first_point, last_point; /* Beyond them nothing changes. */
@@ -125,7 +134,7 @@ typedef struct {
     float to_index[3][4];
     float region_low[3], region_high[3];   /* The brick's share of index space; outer bricks reach far out. */
     float voxels_per_unit, slabs_per_unit; /* Of t: voxel lengths, and the transfer function's slabs. */
-    float fixed_rate;                      /* Steps for each voxel of length, or 0 to follow the map. */
+    float fixed_rate, follows_map;         /* Steps for each voxel of length and 0, or 0 and 1. */
     float zero;                            /* The stored value that sums count from. */
     float floor;                           /* A sum takes lower values as this. */
     float color[3];                        /* Of its isosurface. */
@@ -176,6 +185,7 @@ typedef struct {
     int in_order; /* Regions come front to back, so a ray may jump to this one. */
     int max_steps;
     float stop_transmittance;
+    float care;      /* Gentle cells take longer steps once the transmittance is under its inverse. */
     int first_layer; /* The scene's number for layers[0]. */
 } vx_pass;
 

@@ -1,5 +1,5 @@
 /* What a layer's gradient gives: a normal, and a weaker opacity. */
-#include "volume/sample.h"
+#include "volume/differences.h"
 #include "volume/shade.h"
 
 #define IS_LABELS(layer) (VX_LABELS && (layer)->transfer.label_count > 0)

@@ -33,10 +33,11 @@ typedef struct {
 
 INLINE totals totals_at(const transfer *function, bool few, vfloat value)
 {
-    const place at = find_place(function, few, value);
-#define RUNNING(column)                                                                                      \
-    (look_up(function, few, column, at.piece) + at.f * look_up(function, few, column + 1, at.piece))
-    const vfloat before = look_up(function, few, VX_SHOWN_BEFORE, at.piece), extinction = extinction_at(&at);
+    place at;
+    find_place(function, few, value, &at);
+    load_fields(function, few, at.piece, VX_VARIATION, VX_FIELDS, at.fields);
+#define RUNNING(field) (at.fields[field] + at.f * at.fields[field + 1])
+    const vfloat before = at.fields[VX_SHOWN_BEFORE], extinction = extinction_at(&at);
     const vmask shown = (extinction > 0.0f) | ((at.f > 0.0f) & (mean_extinction(&at, 0.0f, 1.0f) > 0.0f));
     return (totals){RUNNING(VX_VARIATION),
                     RUNNING(VX_BEND),

@@ -1,11 +1,8 @@
 /* Chooses a ray's next step from the layers' step maps. */
 #include "volume/crew.h"
 
-/* Gentle cells take longer steps once less light than this gets through. What that changes stays under one
- * level of 8 bits, so parts of a volume that are marched apart still composite to the same picture. */
-#define FULL_CARE (1.0f / 32)
-
-#define COUNTS_STEPS(pass) ((pass)->max_steps < INT_MAX)
+#define COUNTS_STEPS(pass)                                                                                   \
+    (VX_LANES == 1 || (pass)->max_steps < INT_MAX) /* The test would cost a GPU more. */
 #define IS_ACTIVE(code) ((code) >= VX_CELL_ACTIVE)
 #define USES_PIECES(code) ((code) >= VX_CELL_EXACT)
 #define HAS_TWO_ENDS(code) (((code) & (VX_CELL_EXACT | VX_CELL_CUBES)) == VX_CELL_EXACT)
@@ -29,8 +26,8 @@ INLINE vfloat next_block_plane(PASS_SPACE const vx_layer *layer, const walk *way
 {
     vfloat next = VX_FAR;
     FOR_AXES (i) {
-        const vfloat time =
-            plane_time(way, i, to_vfloat((iclamp(here.v[i], 0, span_of(layer, i) - 1) | BLOCK_BITS) + 1));
+        const vint within = iclamp(here.v[i], HALVES_BITS, HALVES_BITS + span_of(layer, i) - 1);
+        const vfloat time = exit_along(way, i, within, BLOCK_BITS, 0, 0);
         next = time > t ? vmin(time, next) : next;
     }
     return next;
@@ -39,9 +36,8 @@ INLINE vfloat next_block_plane(PASS_SPACE const vx_layer *layer, const walk *way
 /* Steps for each voxel of length. */
 INLINE vfloat rate_of(PASS_SPACE const vx_layer *layer, vint code, vfloat care)
 {
-    const vfloat chosen = layer->fixed_rate > 0.0f
-                              ? (vfloat)layer->fixed_rate
-                              : VX_RATE_OF(code, as_vfloat) * (code < VX_CELL_EXACT ? care : (vfloat)1.0f);
+    const vfloat own = VX_RATE_OF(code, as_vfloat) * (code < VX_CELL_EXACT ? care : (vfloat)1.0f);
+    const vfloat chosen = own * layer->follows_map + layer->fixed_rate;
     return VX_DEPTH ? vmax(chosen, 2.0f) : chosen;
 }
 
@@ -57,18 +53,16 @@ typedef struct {
     vfloat t;
 } stride;
 
-/* How much of their rate gentle cells keep. A light brighter than 1 magnifies what a dim ray still gathers.
- */
-INLINE vfloat care_of(PASS_SPACE const vx_light *light, vfloat transmittance)
+/* How much of their rate gentle cells keep. */
+INLINE vfloat care_of(PASS_SPACE const vx_pass *pass, vfloat transmittance)
 {
-    const float gain = VX_LIT ? max(light->ambient + light->diffuse + light->specular, 1.0f) : 1.0f;
-    return vsqrt(vmin(transmittance * (gain * (1.0f / FULL_CARE)), 1.0f));
+    return vsqrt(vsaturate(transmittance * pass->care));
 }
 
 /* For layers whose bricks coincide, one layer included: they share a cell, and the most demanding decides. */
 INLINE void survey_one_grid(PASS_SPACE const scene *world, const runner *packet, stride *step)
 {
-    const vfloat care = care_of(&world->pass.light, packet->state.transmittance);
+    const vfloat care = care_of(&world->pass, packet->state.transmittance);
     vint highest = 0, lowest = 0xFF;
     vfloat rate = 0.0f;
     FOR_LAYERS (world, i) {
@@ -95,8 +89,7 @@ INLINE void survey_layer(PASS_SPACE const scene *world, int index, const runner 
     const vmask before = t < way->inside.enter,
                 past = (t >= way->inside.exit) | (way->inside.enter >= way->inside.exit);
     const vint code = step->codes[index] = before | past ? (vint)0 : step->codes[index];
-    const vfloat rate =
-        rate_of(layer, code, care_of(&world->pass.light, packet->state.transmittance)) * way->speed;
+    const vfloat rate = rate_of(layer, code, care_of(&world->pass, packet->state.transmittance)) * way->speed;
     const vfloat border = past ? (vfloat)VX_FAR : before ? way->inside.enter : way->inside.exit;
     /* An empty layer ends others' stretches at its own cell: a longer reach would depend on its bricks. */
     vfloat end = end_of_stretch(way, step->here, code, 0);
@@ -117,16 +110,13 @@ INLINE void survey_layer(PASS_SPACE const scene *world, int index, const runner 
 INLINE bool take_stride(PASS_SPACE const scene *world, runner *packet, stride *step)
 {
     vmask moves = packet->live;
-    FOR_LAYERS (world, i) {
-        const vmask has_two_ends = HAS_TWO_ENDS(step->codes[i]);
-        moves &= !has_two_ends | mask_of(packet->has_front[i]);
-        packet->has_front[i] = mask_bits(has_two_ends);
-    }
+    FOR_LAYERS (world, i)
+        moves &= !HAS_TWO_ENDS(step->codes[i]) | (packet->front_times[i] == packet->state.t);
     const vmask active = IS_ACTIVE(VX_SLOTS == 1 ? step->codes[0] : step->highest);
     const vfloat t = packet->state.t, length = step->end - t;
-    const vint count = to_vint(length * step->rate + 0.99f);
+    const vfloat count = vround(length * step->rate + 0.49f);
     vfloat end = VX_ONE_GRID ? step->end : active ? step->end : step->reach;
-    end = active & (count > 1) ? t + vdivide(length, to_vfloat(count)) : end;
+    end = active & (count > 1.0f) ? t + vdivide(length, count) : end;
     step->t = t;
     packet->state.t = moves ? advance_past(t, end) : t;
     if (COUNTS_STEPS(&world->pass))
@@ -144,12 +134,13 @@ INLINE squad take_strides(PASS_SPACE const scene *world, const layer_buffers *bu
             FOR_MEMBERS (all, k) {
                 const walk *way = WALK_OF(crew[k].walks, i);
                 steps[k].here = find_spot(way, crew[k].state.t);
-                steps[k].cell.lanes = cell_index(way, &shape, steps[k].here);
+                steps[k].cell.lanes = cell_index(&shape, steps[k].here);
             }
         }
         FOR_MEMBERS (all, k) {
-            const vint code = world->layers[i].present ? fetch_byte(buffers[i].cells, &steps[k].cell)
-                                                       : (vint)VX_MAX_DISTANCE;
+            const vint code = VX_WHOLE || world->layers[i].present
+                                  ? fetch_byte(buffers[i].cells, &steps[k].cell)
+                                  : (vint)VX_MAX_DISTANCE;
             steps[k].codes[i] = VX_LANES == 1 ? code : crew[k].live ? code : (vint)0;
         }
         FOR_MEMBERS (VX_ONE_GRID ? 0 : all, k)

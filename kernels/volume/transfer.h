@@ -14,8 +14,7 @@ typedef struct {
 
 INLINE void fetch_material(const transfer *function, const SPILLED lane_indices *row, raw_row *packed)
 {
-    fetch_records(function->data + VX_COLUMNS * function->shape.column_stride, row, sizeof(vx_table_row), 2,
-                  packed);
+    fetch_records(function->data + VX_TABLE, row, sizeof(vx_table_row), 2, packed);
 }
 
 INLINE material unpack_material(const raw_row *packed)
@@ -53,99 +52,125 @@ INLINE material classify_label(const transfer *function, vfloat label)
 /* Callers pass `few` as a constant, once for each answer of this, so that the choice is made only once. */
 #define HAS_FEW_PIECES(function) (SHORT_TABLE > 0 && (function)->shape.piece_count <= SHORT_TABLE)
 
-INLINE vfloat look_up(const transfer *function, bool few, int column, vint piece)
+/* Gives the fields of a piece from `first` up to `end`, both multiples of 4, in their places in `fields`. */
+INLINE void load_fields(const transfer *function, bool few, vint piece, int first, int end, vfloat *fields)
 {
-    if (few)
-        return look_up_short(function->data + column * VX_MIN_PIECES, piece);
-    return gather_float_by_call(function->data + column * function->shape.column_stride, as_vuint(piece));
+    FOR_EACH (i, VX_FIELDS) {
+        if (i < first || i >= end)
+            continue;
+        if (few)
+            fields[i] = look_up_short(function->data + i * VX_FEW_PIECES, piece);
+        else if (i % 4 == 0)
+            gather_float4(function->data + function->shape.records + i, as_vuint(piece) * (VX_FIELDS / 4),
+                          fields + i);
+    }
 }
 
-/* The last piece whose entry in this rising column is at most `key`, or else the first. */
-INLINE vint find_piece(const transfer *function, bool few, int column, vfloat key)
+/* Of the pieces from `low` to `high`, the last whose `field`, which rises, is at most `key`; or else `low`.
+ */
+OUTLINE vint search_records(__global const float *field, vfloat key, vint low, vint high)
+{
+    while (vany(low < high)) {
+        const vint middle = (low + high + 1) >> 1;
+        const vmask is_past = key >= gather_float(field, as_vuint(middle) * VX_FIELDS);
+        low = is_past ? middle : low, high = is_past ? high : imax(middle - 1, low);
+    }
+    return low;
+}
+
+/* The same among all of a few pieces. */
+INLINE vint search_column(const transfer *function, int field, vfloat key)
 {
     vint piece = 0;
-    if (few) {
 #pragma unroll
-        for (int step = SHORT_TABLE / 2; step > 0; step /= 2)
-            if (VX_LANES > 1 || step < function->shape.piece_count)
-                piece = key >= look_up(function, few, column, piece + step) ? piece + step : piece;
-    } else {
-        for (int step = function->shape.piece_count / 2; step > 0; step /= 2)
-            piece = key >= look_up(function, few, column, piece + step) ? piece + step : piece;
-    }
+    for (int step = SHORT_TABLE / 2; step > 0; step /= 2)
+        piece =
+            key >= look_up_short(function->data + field * VX_FEW_PIECES, piece + step) ? piece + step : piece;
     return piece;
 }
 
-/* A value's place in its piece. */
-typedef struct {
-    vint piece;
-    vfloat start, inverse_width, f;
-    vfloat extinction[3];
-} place;
-
-INLINE place place_in(const transfer *function, bool few, vint piece, vfloat value)
+OUTLINE vint search_by_guide(__global const float *data, int records, vint row, vfloat value)
 {
-    place at = {.piece = piece,
-                .start = look_up(function, few, VX_START, piece),
-                .inverse_width = look_up(function, few, VX_INVERSE_WIDTH, piece)};
-    at.f = vclamp((value - at.start) * at.inverse_width, 0.0f, 1.0f);
-    FOR_AXES (i)
-        at.extinction[i] = look_up(function, few, VX_EXTINCTION + i, piece);
-    return at;
+    vint span[2];
+    gather_words(data + VX_GUIDE, as_vuint(row + (VX_GUIDE_BINS - 1)) / VX_GUIDE_BINS, 8, 2, span);
+    return search_records(data + records + VX_START, value, span[0], span[1]);
 }
 
-INLINE place find_place(const transfer *function, bool few, vfloat value)
+/* A value's place in its piece, and the first SHAPE_FIELDS of the piece's record. */
+typedef struct {
+    vint piece;
+    vfloat f;
+    vfloat fields[VX_FIELDS];
+} place;
+
+#define SHAPE_FIELDS 8
+
+INLINE void enter_piece(const transfer *function, bool few, vint piece, vfloat value, place *at)
 {
-    return place_in(function, few, find_piece(function, few, VX_START, value), value);
+    at->piece = piece;
+    load_fields(function, few, piece, 0, SHAPE_FIELDS, at->fields);
+    at->f = vclamp((value - at->fields[VX_START]) * at->fields[VX_INVERSE_WIDTH], 0.0f, 1.0f);
+}
+
+INLINE void find_place(const transfer *function, bool few, vfloat value, place *at)
+{
+    const vint piece =
+        few ? search_column(function, VX_START, value)
+            : search_by_guide(function->data, function->shape.records, row_of_value(function, value), value);
+    enter_piece(function, few, piece, value, at);
 }
 
 /* Along the piece, between fractions a and b. */
 INLINE vfloat mean_extinction(const place *at, vfloat a, vfloat b)
 {
-    return at->extinction[0] + at->extinction[1] * 0.5f * (a + b) +
-           at->extinction[2] * (1.0f / 3) * (a * a + b * (a + b));
+    return at->fields[VX_EXTINCTION] + at->fields[VX_EXTINCTION + 1] * 0.5f * (a + b) +
+           at->fields[VX_EXTINCTION + 2] * (1.0f / 3) * (a * a + b * (a + b));
 }
 
 INLINE vfloat extinction_at(const place *at)
 {
-    return at->extinction[0] + at->f * (at->extinction[1] + at->f * at->extinction[2]);
+    return at->fields[VX_EXTINCTION] +
+           at->f * (at->fields[VX_EXTINCTION + 1] + at->f * at->fields[VX_EXTINCTION + 2]);
 }
 
-INLINE vec3 color_at(const transfer *function, bool few, vint piece, vfloat f)
+INLINE vec3 color_at(const transfer *function, bool few, place *at, vfloat f)
 {
+    load_fields(function, few, at->piece, SHAPE_FIELDS, VX_VARIATION, at->fields);
     vec3 color;
     FOR_AXES (i)
-        color.v[i] = look_up(function, few, VX_COLOR + i, piece) +
-                     f * look_up(function, few, VX_COLOR_CHANGE + i, piece);
+        color.v[i] = at->fields[VX_COLOR + i] + f * at->fields[VX_COLOR_CHANGE + i];
     return color;
 }
 
 INLINE material classify_exactly(const transfer *function, vfloat value)
 {
-    const place at = find_place(function, false, value);
-    return (material){color_at(function, false, at.piece, at.f), vmax(extinction_at(&at), 0.0f)};
+    place at;
+    find_place(function, false, value, &at);
+    return (material){color_at(function, false, &at, at.f), vmax(extinction_at(&at), 0.0f)};
 }
 
 /* A step along which the value changes linearly, pre-integrated. */
 typedef struct {
     vfloat low, high, extinction;
     vint first_piece, last_piece;
-    vfloat integral_into_first; /* From the start of the first piece up to `low`. */
+    vfloat integral_below; /* Up to `low`. */
 } segment;
 
 INLINE segment integrate_segment(const transfer *function, bool few, vfloat front, vfloat back)
 {
     const vfloat low = vmin(front, back), high = vmax(front, back);
-    const place a = find_place(function, few, low), b = find_place(function, few, high);
-    const vfloat into_a = (low - a.start) * mean_extinction(&a, 0.0f, a.f);
-    const vfloat into_b = (high - b.start) * mean_extinction(&b, 0.0f, b.f);
-    const vfloat before_b = look_up(function, few, VX_INTEGRAL, b.piece);
-    const vfloat integral = before_b - look_up(function, few, VX_INTEGRAL, a.piece) - into_a + into_b;
+    place a, b;
+    find_place(function, few, low, &a);
+    find_place(function, few, high, &b);
+    const vfloat into_a = (low - a.fields[VX_START]) * mean_extinction(&a, 0.0f, a.f);
+    const vfloat into_b = (high - b.fields[VX_START]) * mean_extinction(&b, 0.0f, b.f);
+    const vfloat before_b = b.fields[VX_INTEGRAL];
+    const vfloat integral = before_b - a.fields[VX_INTEGRAL] - into_a + into_b;
     /* Within one piece, or where the difference has lost its digits, the last piece alone gives the mean. */
     const vmask spans_pieces = (a.piece != b.piece) & (integral >= 0x1p-16f * before_b);
     const vfloat alone = mean_extinction(&b, a.piece == b.piece ? a.f : b.f, b.f);
     const vfloat mean = spans_pieces ? vdivide(integral, high - low) : alone;
-    return (segment){low, high, vmax(mean, 0.0f), a.piece, b.piece, into_a};
+    return (segment){low, high, vmax(mean, 0.0f), a.piece, b.piece, a.fields[VX_INTEGRAL] + into_a};
 }
 
 /* The colour where `share` of the segment's optical depth lies below, in value. `rise` is that place, from 0
@@ -154,21 +179,25 @@ INLINE vec3 color_in_segment(const transfer *function, bool few, const segment *
                              vfloat *rise)
 {
     const vfloat width = step->high - step->low, wanted = share * step->extinction * width;
-    const vfloat target =
-        look_up(function, few, VX_INTEGRAL, step->first_piece) + step->integral_into_first + wanted;
+    const vfloat target = step->integral_below + wanted;
     const vint piece =
-        iclamp(find_piece(function, few, VX_INTEGRAL, target), step->first_piece, step->last_piece);
-    const place from = place_in(function, few, piece, step->low);
+        few ? iclamp(search_column(function, VX_INTEGRAL, target), step->first_piece, step->last_piece)
+            : search_records(function->data + function->shape.records + VX_INTEGRAL, target,
+                             step->first_piece, step->last_piece);
+    place from;
+    enter_piece(function, few, piece, step->low, &from);
 
     /* Solves for the rest of the integral, with extinction taken as linear from where the piece is entered.
      */
     const vmask in_first = piece == step->first_piece;
-    const vfloat rest = in_first ? wanted : vmax(target - look_up(function, few, VX_INTEGRAL, piece), 0.0f);
+    const vfloat rest = in_first ? wanted : vmax(target - from.fields[VX_INTEGRAL], 0.0f);
     const vfloat level = extinction_at(&from);
-    const vfloat slope = (from.extinction[1] + 2.0f * from.f * from.extinction[2]) * from.inverse_width;
+    const vfloat slope = (from.fields[VX_EXTINCTION + 1] + 2.0f * from.f * from.fields[VX_EXTINCTION + 2]) *
+                         from.fields[VX_INVERSE_WIDTH];
     const vfloat further =
         vdivide(2.0f * rest, vmax(level + vsqrt(vmax(level * level + 2.0f * slope * rest, 0.0f)), 1e-30f));
-    const vfloat offset = (in_first ? (vfloat)0.0f : from.start - step->low) + further;
+    const vfloat offset = (in_first ? (vfloat)0.0f : from.fields[VX_START] - step->low) + further;
     *rise = width > 0.0f ? vclamp(vdivide(offset, width), 0.0f, 1.0f) : share;
-    return color_at(function, few, piece, vmin(from.f + vmin(further, width) * from.inverse_width, 1.0f));
+    return color_at(function, few, &from,
+                    vmin(from.f + vmin(further, width) * from.fields[VX_INVERSE_WIDTH], 1.0f));
 }

@@ -64,14 +64,33 @@ INLINE void decode_row(const raw_row *row, int type, int count, vfloat *values)
 #endif
 }
 
+/* The bits of a small integer are also a denormal float, and NVIDIA's GPUs compute with those at full speed.
+ * So there, blending along x takes the place of converting: its weights are TINY_WEIGHT times too large, and
+ * its results TINY_SCALE times too small. */
+#ifdef VX_NVIDIA
+#define HAS_TINY_ROWS(type) ((type) == VX_VOXEL_U8 || (type) == VX_VOXEL_U16)
+#else
+#define HAS_TINY_ROWS(type) false
+#endif
+#define TINY_WEIGHT 0x1p126f
+#define TINY_SCALE 0x1p23f
+
+INLINE void decode_tiny_row(const raw_row *row, int type, int count, vfloat *values)
+{
+#if VX_LANES == 1
+    FOR_EACH (i, 4)
+        if (i < count)
+            values[i] =
+                as_float(type == VX_VOXEL_U8 ? (uint)(*row)[i] : (uint)((__global const ushort *)*row)[i]);
+#endif
+}
+
 INLINE void load_row(const brick *from, vuint index, int count, vfloat *values)
 {
     SPILL(voxel, index);
     FOR_STORED_TYPE (type, from) {
         raw_row row;
-        FOR_EACH (lane, VX_LANES)
-            fetch_lane(&row, ROW_WORDS(type, count), lane,
-                       from->bytes + (size_t)voxel.at[lane] * VOXEL_BYTES(type));
+        fetch_records(from->bytes, &voxel, VOXEL_BYTES(type), ROW_WORDS(type, count), &row);
         decode_row(&row, type, count, values);
     }
 }

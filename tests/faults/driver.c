@@ -187,12 +187,20 @@ bool faults_forward_to(const char *library, const char *platform_name)
     return chosen != NULL;
 }
 
+/* A call through an extension's own address would pass this driver by. */
+static void *no_extension(cl_platform_id id, const char *name)
+{
+    (void)id, (void)name;
+    return NULL;
+}
+
 static cl_int list_platforms(cl_uint room, cl_platform_id *ids, cl_uint *count)
 {
     const vx_cl slots = {.GetPlatformInfo = platform_info,
                          .GetDeviceIDs = device_ids,
                          .GetDeviceInfo = device_info,
                          .CreateContext = create_context,
+                         .GetExtensionFunctionAddressForPlatform = no_extension,
                          .EnqueueFillBuffer = fill,
                          .ReleaseMemObject = release_memory};
     VX_CL_FUNCTIONS(ENTER)

@@ -1,0 +1,113 @@
+/* Central differences of the trilinear field. */
+#include "volume/sample.h"
+
+/* The four inner rows of a neighbourhood are needed whole, the eight beside them by their middles. */
+#define SLOPE_ROW_LENGTH(j, k) (((j) % 3 != 0) + ((k) % 3 != 0)) * 2
+
+#define FOR_SLOPE_ROWS(j, k)                                                                                 \
+    FOR_EACH (k, 4)                                                                                          \
+        FOR_EACH (j, 4)                                                                                      \
+            if (SLOPE_ROW_LENGTH(j, k) > 0)
+
+#if VX_LANES == 1
+INLINE void fetch_slope_rows(const brick *from, int type, const neighbourhood *around, raw_row *rows)
+{
+    const int size = VOXEL_BYTES(type), down = from->shape.row_stride * size;
+    FOR_SLOPE_ROWS (j, k) {
+        const int away = neighbour_along(from, around, 1, j) - neighbour_along(from, around, 1, 1);
+        rows[4 * k + j] = from->bytes + (size_t)row_index(from, around, 1, k) * size + (long)away * down +
+                          (SLOPE_ROW_LENGTH(j, k) == 2) * size;
+    }
+}
+#else
+OUTLINE void fetch_outer_row(const brick *from, int type, const neighbourhood *around, int j, int k,
+                             raw_row *row)
+{
+    const int count = SLOPE_ROW_LENGTH(j, k);
+    SPILL(voxel, row_index(from, around, j, k) + (count == 2));
+    if (count == 2)
+        fetch_records(from->bytes, &voxel, VOXEL_BYTES(type), ROW_WORDS(type, 2), row);
+    else
+        fetch_records(from->bytes, &voxel, VOXEL_BYTES(type), ROW_WORDS(type, 4), row);
+}
+
+/* Away from the brick's border, one index serves all of a lane's rows. */
+INLINE void fetch_slope_rows(const brick *from, int type, const neighbourhood *around, raw_row *rows)
+{
+    const vx_brick_shape *shape = &from->shape;
+    const vint *high = around->high;
+    if (vany((high[1] < shape->first[1] + 2) | (high[1] >= shape->last[1]) | (high[2] < shape->first[2] + 2) |
+             (high[2] >= shape->last[2]))) {
+        raw_row outer[16]; /* Apart from `rows`, which stay in registers. */
+        FOR_SLOPE_ROWS (j, k)
+            fetch_outer_row(from, type, around, j, k, &outer[4 * k + j]);
+        FOR_SLOPE_ROWS (j, k)
+            rows[4 * k + j] = outer[4 * k + j];
+        return;
+    }
+    SPILL(first, voxel_index(from, high[0] - 2, high[1] - 2, high[2] - 2));
+    const size_t size = VOXEL_BYTES(type), down = shape->row_stride * size, back = shape->slice_stride * size;
+    FOR_EACH (quad, VX_LANES / QUAD) {
+        size_t corners[QUAD];
+        find_offsets(&first, quad, size, corners);
+        FOR_SLOPE_ROWS (j, k)
+            fetch_quad(&rows[4 * k + j], ROW_WORDS(type, SLOPE_ROW_LENGTH(j, k)), quad,
+                       from->bytes + k * back + j * down + (SLOPE_ROW_LENGTH(j, k) == 2) * size, corners);
+    }
+}
+#endif
+
+/* The trilinear field one voxel ahead minus one voxel behind, on each axis: twice the gradient. It is exactly
+ * 0 where the voxels are equal. A hole takes `own`, the value at the position, and labels count as 1 where
+ * they are `own`. */
+INLINE vec3 differences_in(const brick *from, const neighbourhood *around, bool is_label, vfloat own)
+{
+    const vec3 f = around->fraction;
+    vfloat across[2][2], middle[4][4];
+    float scale = 1.0f;
+    FOR_STORED_TYPE (type, from) {
+        raw_row rows[16];
+        fetch_slope_rows(from, type, around, rows);
+        const bool is_tiny = HAS_TINY_ROWS(type) && !is_label;
+        const vfloat right = is_tiny ? f.v[0] * TINY_WEIGHT : f.v[0], left = TINY_WEIGHT - right;
+        scale = is_tiny ? TINY_SCALE : 1.0f;
+#define ALONG_X(a, b) (is_tiny ? (a)*left + (b)*right : lerp(a, b, right))
+        FOR_EACH (k, 4) {
+            FOR_EACH (j, 4) {
+                const int count = SLOPE_ROW_LENGTH(j, k);
+                vfloat row[4];
+                if (count == 0)
+                    continue;
+                if (is_tiny)
+                    decode_tiny_row(&rows[4 * k + j], type, count, row);
+                else
+                    decode_row(&rows[4 * k + j], type, count, row);
+                FOR_EACH (i, 4) {
+                    if (i >= count)
+                        break;
+                    if (type >= VX_VOXEL_F16)
+                        row[i] = is_nan(row[i]) ? own : row[i];
+                    if (is_label)
+                        row[i] = row[i] == own ? (vfloat)1.0f : (vfloat)0.0f;
+                }
+                middle[k][j] = ALONG_X(row[count / 2 - 1], row[count / 2]);
+                if (count == 4)
+                    across[k - 1][j - 1] = ALONG_X(row[2] - row[0], row[3] - row[1]);
+            }
+        }
+    }
+    vec3 change;
+    change.v[0] =
+        lerp(lerp(across[0][0], across[0][1], f.v[1]), lerp(across[1][0], across[1][1], f.v[1]), f.v[2]);
+    change.v[1] = lerp(lerp(middle[1][2] - middle[1][0], middle[1][3] - middle[1][1], f.v[1]),
+                       lerp(middle[2][2] - middle[2][0], middle[2][3] - middle[2][1], f.v[1]), f.v[2]);
+    change.v[2] = lerp(lerp(middle[2][1] - middle[0][1], middle[3][1] - middle[1][1], f.v[2]),
+                       lerp(middle[2][2] - middle[0][2], middle[3][2] - middle[1][2], f.v[2]), f.v[1]);
+    return scale3(change, scale);
+}
+
+INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, vfloat own)
+{
+    const neighbourhood around = locate_neighbours(from, position);
+    return differences_in(from, &around, is_label, own);
+}
