@@ -41,8 +41,8 @@
 #define VX_CELL_EXACT 0x80  /* Values at both ends of a step, integrated through the pieces. */
 #define VX_CELL_ROUGH 0xA0  /* The same, and steps also end on voxel-centre planes, where the field kinks. */
 #define VX_CELL_CUBES 0xC0  /* Midpoints through the pieces, and steps end on voxel faces. */
-#define VX_CELL_RATE 0x1F   /* About 2^(rate / 4 - 3) steps for each voxel of length. */
-#define VX_RATE_OF(code, as_float) as_float((((code)&VX_CELL_RATE) << 21) + (124 << 23))
+#define VX_CELL_RATE 0x1F   /* About 2^(rate / 4 - 4) steps for each voxel of length. */
+#define VX_RATE_OF(code, as_float) as_float((((code)&VX_CELL_RATE) << 21) + (123 << 23))
 #define VX_MAX_DISTANCE 16
 #define VX_RUNS_PER_ITEM 64 /* On a CPU, where a work-item costs as much as several runs of cells. */
 /* Catmull-Rom's negative weights sum to at most (1.25^3 - 1) / 2 in three dimensions. */

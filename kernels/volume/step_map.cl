@@ -14,6 +14,7 @@
 #define BEND_WEIGHT 0.04f
 #define SHADING_WEIGHT 0.45f
 #define LIT_LENIENCE 0.62f /* The lit bar is lower. */
+#define NEARNESS_WEIGHT 3.0f
 #define SHELL_WEIGHT 2.0f
 #define CROSSING_WEIGHT 60.0f
 /* The ends of a step miss more of a curve than its middle does. */
@@ -31,7 +32,7 @@ typedef struct {
     vfloat variation, bend, hue, swing, extinction, shown_before, shown_through;
 } totals;
 
-INLINE totals totals_at(const transfer *function, bool few, vfloat value)
+OUTLINE totals totals_at(const transfer *function, bool few, vfloat value)
 {
     place at;
     find_place(function, few, value, &at);
@@ -54,10 +55,14 @@ INLINE vfloat rate_for(vfloat error)
     return as_vfloat(to_vint(to_vfloat(as_vint(vmax(error, 1e-6f)) - (127 << 23)) * 0.4f) + (127 << 23));
 }
 
+/* The inverse of VX_RATE_OF, and the range that it covers. */
+#define CODE_OF_RATE(rate, as_int) ((as_int(rate) + (1 << 20) - (123 << 23)) >> 21)
+#define SLOWEST_RATE 0.0625f
+#define FASTEST_RATE 14.0f
+
 INLINE vint encode(vint kind, vfloat rate)
 {
-    const vint rounded = (as_vint(vclamp(rate, 0.125f, 16.0f)) + (1 << 20) - (124 << 23)) >> 21;
-    return kind | rounded;
+    return kind | CODE_OF_RATE(vclamp(rate, SLOWEST_RATE, FASTEST_RATE), as_vint);
 }
 
 INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options options, vfloat lowest,
@@ -88,10 +93,14 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     vfloat shading = SHADING_WEIGHT * vsqrt(vmin(peak, 0.3f)) * vmin(2.6f * rough, 1.7f);
     shading = options.lit ? (ridge ? 10.0f * shading : shading) : (vfloat)0.0f;
 
+    /* A step absorbs nearer than its middle, by its optical depth over 12, and the colour differs there. In a
+     * smooth field all steps err the same way. */
+    const vfloat nearness_rate = vsqrt(NEARNESS_WEIGHT * vmax(hue, 0.0f)) * (1.0f - rough);
     const vfloat midpoint_rate =
-        rate_for((curved + BEND_WEIGHT * bend * (1.0f + swing * swing) + SHELL_WEIGHT * shells) *
-                     (options.lit ? LIT_LENIENCE : 1.0f) +
-                 shading);
+        vmax(nearness_rate,
+             rate_for((curved + BEND_WEIGHT * bend * (1.0f + swing * swing) + SHELL_WEIGHT * shells) *
+                          (options.lit ? LIT_LENIENCE : 1.0f) +
+                      shading));
     const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + CROSSING_WEIGHT * swing * rough + shading);
     /* One colour is taken for each step, so it must not pass many. */
     const vfloat hue_rate = 0.7f * hue * (0.25f + rough);
@@ -182,7 +191,7 @@ __kernel void join_calm_cells(vx_brick_shape shape, __global uchar *map)
         return;
     map += VX_MAX_DISTANCE + first[0] + first[1] * shape.cell_row_stride + first[2] * shape.cell_slice_stride;
     int busiest = 0;
-    float steps = 0.0f;
+    float steps = 0.0f, error = 0.0f;
     for (int z = 0; z < count[2]; z++) {
         for (int y = 0; y < count[1]; y++) {
             for (int x = 0; x < count[0]; x++) {
@@ -190,21 +199,25 @@ __kernel void join_calm_cells(vx_brick_shape shape, __global uchar *map)
                 if (code >= VX_CELL_EXACT)
                     return;
                 busiest = max(code, busiest);
-                steps += code < VX_CELL_ACTIVE
-                             ? 0.1f
-                             : fmax(STEPS_PER_VOXEL(VX_RATE_OF(code, as_float), VX_CELL), 1.5f / VX_CELL);
+                const float rate = code < VX_CELL_ACTIVE ? 0.0f : VX_RATE_OF(code, as_float);
+                steps += code < VX_CELL_ACTIVE ? 0.1f : fmax(STEPS_PER_VOXEL(rate, VX_CELL), 1.5f / VX_CELL);
+                error += rate * rate * rate * rate * rate;
             }
         }
     }
+    /* One rate for all gives the same squared error, unless a cell asks for every voxel: it may hold a ridge.
+     */
+    const int cells = count[0] * count[1] * count[2];
+    const int level = VX_RATE_OF(busiest, as_float) < 1.0f
+                          ? CODE_OF_RATE(fmax(native_powr(error / cells, 0.2f), SLOWEST_RATE), as_int)
+                          : busiest & VX_CELL_RATE;
     if (busiest < VX_CELL_ACTIVE ||
-        STEPS_PER_VOXEL(VX_RATE_OF(busiest, as_float), VX_CELL * BLOCK) * count[0] * count[1] * count[2] >
-            steps)
+        STEPS_PER_VOXEL(VX_RATE_OF(level, as_float), VX_CELL * BLOCK) * cells > steps)
         return;
     for (int z = 0; z < count[2]; z++)
         for (int y = 0; y < count[1]; y++)
             for (int x = 0; x < count[0]; x++)
-                map[x + y * shape.cell_row_stride + z * shape.cell_slice_stride] =
-                    VX_CELL_CALM | (busiest & VX_CELL_RATE);
+                map[x + y * shape.cell_row_stride + z * shape.cell_slice_stride] = VX_CELL_CALM | level;
 }
 
 INLINE uchar16 distances(uchar16 codes)
