@@ -58,10 +58,6 @@ CPU_BUILD_OPTIONS = (
 MISREPORT = re.compile(
     r"Index \(\d+\) exceeds static array size \(3\)\n(?:\t.*\n){3}\t.* of volume/gather.h:\n(?:\t.*\n)+"
 )
-# A packet's idle lanes load the first ray's state and discard it, while its own work-item may write it.
-IDLE_LANES = re.compile(
-    r"Read-write data race at global memory address 0x[0-9a-f]+0018\n\tKernel: list_live_rays\n(?:\t.*\n)+"
-)
 
 
 def simulate(folder, lanes, code, *arguments):
@@ -83,7 +79,7 @@ def simulate(folder, lanes, code, *arguments):
         OCLGRIND_GLOBAL_MEM_SIZE=str(2**18),  # Keeps the grid of shadows small.
         OCLGRIND_BUILD_OPTIONS=BUILD_OPTIONS + CPU_BUILD_OPTIONS * (lanes > 1),
     )
-    return IDLE_LANES.sub("", MISREPORT.sub("", (folder / "reports").read_text())).strip()
+    return MISREPORT.sub("", (folder / "reports").read_text()).strip()
 
 
 @pytest.mark.parametrize("lanes", [1, 8])

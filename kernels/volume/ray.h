@@ -72,7 +72,9 @@ INLINE cursor next_packet(PASS_SPACE const vx_rays *set, __global int *counter, 
 #define FOR_PACKETS(rays, counter, column, row)                                                              \
     for (cursor at = start_tile(&(rays), get_global_id(0)); at.y < (rays).bottom;                            \
          at = next_packet(&(rays), counter, at))                                                             \
-        for (int column = at.x, row = at.y, once = 1; once; once = 0)
+        for (int column = at.x, row = at.y,                                                                  \
+                 once = (row - (rays).first_row) * (rays).width + column < (rays).count;                     \
+             once; once = 0)
 #endif
 
 #define LANE(vector, lane) ((const float *)&(vector))[lane]
@@ -102,7 +104,8 @@ INLINE packet load_rays(PASS_SPACE const vx_rays *set, ray_source source, vint x
     packet rays = {.scale = source.rays ? set->to_scene[3] : 1.0f};
     rays.item = (y - set->first_row) * set->width + x;
     rays.valid = (x < set->right) & (y < set->bottom) & (rays.item < set->count);
-    rays.item = rays.valid ? rays.item : (vint)0;
+    /* Idle lanes load what the first does, since other work-items may be writing any other ray. */
+    rays.item = rays.valid ? rays.item : (vint)(INT_LANE(rays.valid, 0) ? INT_LANE(rays.item, 0) : 0);
     if (source.list) {
         int items[VX_LANES];
         for (int lane = 0; lane < VX_LANES; lane++)
