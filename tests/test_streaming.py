@@ -160,6 +160,25 @@ def test_halos_are_kept_so_that_later_frames_decode_each_chunk_once(shape, chunk
         assert 0 < decoded.max() <= most
 
 
+def test_the_light_volume_comes_out_of_the_budget(device):
+    held, budget = [], 16_000_000
+
+    class Watched(Recorder):
+        def __getitem__(self, index):
+            held.append(_core.device_memory(device._index)[0])
+            return self.array[index]
+
+    volume = vr.Volume(Watched(np.tile(DATA, (3, 3, 3))), memory=budget)
+    before, haze = held[-1], transfer([(0, 1e-3), (1, 1e-2)])
+    for lighting in (
+        None,
+        vr.Lighting(shadows=True),
+        vr.Lighting((1, 0, -0.2), shadows=True, occlusion=True),
+    ):
+        vr.render(volume, haze, size=16, lighting=lighting)
+    assert budget / 2 < max(held) - before < budget
+
+
 def test_empty_and_hidden_bricks_are_not_read():
     source = Recorder((ball(129) < 40).astype(np.float32))
     volume = vr.Volume(source, memory=10_000)

@@ -127,12 +127,12 @@ static uint64_t urge_to_drop(const vx_volume *volume, const vx_brick *brick)
     return ((uint64_t)(age > 1 ? 2 : age == 0) << 62) + (age > 1 ? age : brick->last_use);
 }
 
-static void make_room(const vx_volume *volume, vx_store *store, uint64_t needed)
+void vx_bricks_make_room(const vx_volume *volume, vx_store *store, uint64_t needed)
 {
     const vx_volume_spec *spec = &volume->spec;
     const uint64_t for_maps = bytes_for_maps(volume);
     while (store->loaded_count > 0) {
-        uint64_t held = for_maps;
+        uint64_t held = for_maps + store->light_bytes;
         size_t victim = store->loaded[0];
         for (size_t i = 0; i < store->loaded_count; i++) {
             const vx_brick *brick = &store->bricks[store->loaded[i]];
@@ -158,7 +158,7 @@ vx_status vx_brick_allocate(vx_volume *volume, vx_store *store, size_t index, vx
     if (vx_is_streamed(volume)) {
         /* For each cell: three statistics, the step map and its scratch copy. */
         const size_t cell_bytes = 3 * (shape.type == VX_VOXEL_F16 ? 4 : vx_stored_bytes(shape.type)) + 3;
-        make_room(volume, store, bytes + bytes / 8 + (size_t)shape.cell_plane * cell_bytes);
+        vx_bricks_make_room(volume, store, bytes + bytes / 8 + (size_t)shape.cell_plane * cell_bytes);
     }
     vx_status status = vx_buffer_create(store->device, bytes, &store->bricks[index].voxels, error);
     while (status == VX_ERROR_MEMORY && store->loaded_count > 0) {

@@ -12,6 +12,8 @@ double vx_brick_border(const vx_volume *volume, int axis, int place);
 void vx_brick_place(const vx_volume *volume, size_t index, int place[3]);
 vx_brick_shape vx_brick_layout(const vx_volume *volume, size_t index);
 
+/* Drops a streamed volume's bricks until `needed` more bytes fit its budget. */
+void vx_bricks_make_room(const vx_volume *volume, vx_store *store, uint64_t needed);
 /* Makes an empty buffer for its voxels. A streamed volume drops other bricks to keep to its budget. */
 vx_status vx_brick_allocate(vx_volume *volume, vx_store *store, size_t index, vx_error *error);
 /* Loads it unless it is there. A streamed brick's range is known afterwards. */

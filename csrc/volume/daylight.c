@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "grid/light.h"
+#include "volume/brick.h"
 #include "volume/light_grid.h"
 #include "volume/surfaces.h"
 
@@ -12,6 +13,9 @@ VX_DECLARE_SOURCE(light_bytes);
 
 /* An open surface sees half of all directions, and that is full ambient light. */
 static const float AMBIENT_GAIN = 2;
+
+/* Bytes for each cell, with an eighth for rounding: that the cache keeps, and that a sweep needs as well. */
+enum { KEPT_BYTES = 9, SCRATCH_BYTES = 9 };
 
 /* What the extinction depends on. It has no padding. New voxels come with a new transfer function. */
 typedef struct {
@@ -52,6 +56,17 @@ void vx_light_cache_destroy(vx_light_cache *cache)
     free(cache);
 }
 
+/* A streamed volume's bricks give way to the light. A budget too small for the least grid keeps half. */
+static void make_room(const vx_scene *scene, unsigned member, size_t scratch_per_cell)
+{
+    vx_volume *volume = scene->layers[0].volume;
+    vx_store *store = &volume->stores[member];
+    const size_t cells = vx_light_grid_count(&store->light->grid);
+    store->light_bytes = VX_MIN(cells * KEPT_BYTES, volume->spec.budget / 2);
+    if (vx_is_streamed(volume))
+        vx_bricks_make_room(volume, store, cells * scratch_per_cell);
+}
+
 static vx_status refresh_matter(vx_light_cache *cache, const vx_scene *scene, unsigned member,
                                 vx_error *error)
 {
@@ -68,6 +83,7 @@ static vx_status refresh_matter(vx_light_cache *cache, const vx_scene *scene, un
     empty(cache);
     cache->matter = key;
     cache->grid = vx_light_grid_plan(scene);
+    make_room(scene, member, 0);
     VX_CHECK(vx_light_grid_extinction(&cache->grid, scene, member, &cache->extinction, error));
     VX_CHECK(vx_buffer_create(cache->extinction.device, 2 * vx_light_grid_count(&cache->grid) + VX_LOAD_SLACK,
                               &cache->bytes, error));
@@ -93,10 +109,12 @@ static bool is_same_beam(const vx_lighting *a, const vx_lighting *b)
            a->direction[1] == b->direction[1] && a->direction[2] == b->direction[2];
 }
 
-static vx_status fill_bytes(vx_light_cache *cache, const vx_scene *scene, int kind, vx_error *error)
+static vx_status fill_bytes(vx_light_cache *cache, const vx_scene *scene, unsigned member, int kind,
+                            vx_error *error)
 {
     if (cache->has_bytes[kind])
         return VX_OK;
+    make_room(scene, member, SCRATCH_BYTES);
     cache->has_shadowed = false;
     vx_light_cells cells = vx_light_grid_cells(&cache->grid, scene);
     const float gain = kind == VX_AMBIENT ? AMBIENT_GAIN : 1;
@@ -124,6 +142,7 @@ static vx_status add_shadows(vx_light_cache *cache, const vx_sweep *sweep, vx_er
     if (cache->has_shadowed && memcmp((const char *)&key, (const char *)&cache->casters, sizeof key) == 0)
         return VX_OK;
 
+    make_room(scene, sweep->member, SCRATCH_BYTES);
     cache->has_shadowed = false;
     vx_device *device = cache->bytes.device;
     vx_light_cells cells = vx_light_grid_cells(&cache->grid, scene);
@@ -176,10 +195,10 @@ vx_status vx_daylight_attach(vx_sweep *sweep, vx_buffer *volume_light, vx_error 
     if (scene->lighting.shadows) {
         cache->has_bytes[VX_DIRECT] &= is_same_beam(&cache->lighting, &scene->lighting);
         cache->lighting = scene->lighting;
-        VX_CHECK(fill_bytes(cache, scene, VX_DIRECT, error));
+        VX_CHECK(fill_bytes(cache, scene, sweep->member, VX_DIRECT, error));
     }
     if (scene->lighting.occlusion)
-        VX_CHECK(fill_bytes(cache, scene, VX_AMBIENT, error));
+        VX_CHECK(fill_bytes(cache, scene, sweep->member, VX_AMBIENT, error));
     place_light(&cache->grid, scene, &sweep->pass.light);
     const bool has_casters = scene->lighting.shadows && scene->surface_count > 0;
     if (has_casters)

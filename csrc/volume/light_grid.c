@@ -12,7 +12,8 @@ enum {
     FEWEST_CELLS =
         1 << 19, /* Small volumes get cells finer than their voxels, and small budgets this many. */
     LONGEST_SIDE = 4096,
-    BYTES_PER_CELL = 16, /* Extinction, light, a sweep's scratch, and two copies of the result. */
+    BYTES_PER_CELL = 16,  /* Extinction, light, a sweep's scratch, and two copies of the result. */
+    BUDGET_PER_CELL = 24, /* Step maps may keep a quarter of a budget, and buffers are rounded up. */
     MOST_SAMPLES = 4
 };
 
@@ -24,7 +25,7 @@ static double most_cells(const vx_scene *scene)
             most = fmin(most, MOST_CPU_CELLS);
     for (unsigned i = 0; i < scene->layer_count; i++)
         if (vx_is_streamed(scene->layers[i].volume))
-            most = fmin(most, (double)scene->layers[i].volume->spec.budget / BYTES_PER_CELL);
+            most = fmin(most, (double)scene->layers[i].volume->spec.budget / BUDGET_PER_CELL);
     return fmin(fmax(most, FEWEST_CELLS), (double)vx_team_capacity(&scene->team, BYTES_PER_CELL));
 }
 

@@ -60,6 +60,7 @@ typedef struct {
     uint64_t uses;
     uint64_t bricks_read;
     struct vx_light_cache *light;
+    uint64_t light_bytes; /* Of a streamed volume's budget, set aside for that. */
 } vx_store;
 
 typedef struct {
