@@ -191,3 +191,26 @@ def test_labels_are_filled_or_outlined_on_a_slice():
     inside, core = marks[0] > 0, np.pad(np.ones((4, 4), bool), 4)
     np.testing.assert_allclose(filled, np.where(inside[..., None], (0.75, 0.25, 0.25), 0.5), atol=1e-3)
     np.testing.assert_allclose(outlined, np.where((inside & ~core)[..., None], (1, 0, 0), 0.5), atol=1e-3)
+
+
+def test_a_wide_thin_slab_sums_exactly_from_above():
+    data = blobs((20, 60, 60))
+    spacing = (1, 1e5, 1e5)
+    sums = vr.project(vr.Volume(data, spacing=spacing), "sum", **from_below(data.shape, spacing))
+    np.testing.assert_allclose(sums, data.sum(axis=0), rtol=1e-4)
+
+
+@pytest.mark.parametrize("mode", ["max", "min"])
+def test_a_picture_shows_the_colour_of_the_projected_value(mode):
+    """Pictures stop searching outside the transfer function's points, and skip what is transparent."""
+    volume = vr.Volume(blobs())
+    view = {"camera": vr.Camera.orbit(volume, 50, 25), "size": 48}
+    values = vr.project(volume, mode, **view)
+    low, middle, high = np.nanpercentile(values, [25, 50, 75])
+    for alphas in [(0, 1, 0.5), (0.5, 1, 0), (0.3, 1, 0.6), (0, 1, 0)]:
+        tf = vr.TransferFunction(
+            [(low, (1, 0, 0)), (high, (0, 0, 1))], list(zip((low, middle, high), alphas, strict=True))
+        )
+        expected = np.where(np.isnan(values)[..., None], 0, tf(np.nan_to_num(values)))
+        expected[..., :3] *= expected[..., 3:]
+        assert levels(rgba(volume, tf, mode=mode, **view), expected) < 0.1

@@ -57,6 +57,16 @@ def test_meets_the_quality_bar(opacity, light):
     assert psnr(rgba(volume, transfer(opacity), camera=camera, size=32, lighting=lighting), expected) > bar
 
 
+@pytest.mark.parametrize("alpha", [0.02, 0.1, 0.4, 0.9])
+def test_a_smooth_field_that_changes_only_its_colour_meets_the_quality_bar(alpha):
+    z, y, x = np.mgrid[0:1:32j, 0:1:32j, 0:1:32j]
+    volume = vr.Volume((0.5 + 0.5 * np.sin(5 * x + 3 * y) * np.cos(4 * z)).astype(np.float32))
+    color, opacity = [(0, (0, 0, 1)), (1, (1, 1, 0))], [(0, alpha), (1, alpha)]
+    camera = vr.Camera.orbit(volume)
+    picture = rgba(volume, transfer(opacity, color), camera=camera, size=24)
+    assert psnr(picture, twin(volume, opacity, camera, 24, color=color)) > 40
+
+
 @pytest.mark.parametrize("light", ["unlit", "lit"])
 def test_real_ct_with_a_steep_function_meets_the_quality_bar(data_file, light):
     volume = vr.Volume(np.asarray(vr.load(data_file("volumes/ct_cropped.nii.gz")), np.float32))

@@ -196,8 +196,9 @@ vx_camera vx_scene_camera(const vx_scene *scene, const vx_view *view, bool advan
     double eye[3];
     for (int i = 0; i < 3; i++)
         eye[i] = (view->origin[0][i] - scene->centre[i]) * scene->scale;
-    /* Rays start just short of the scene's box, so that t keeps its digits even across a thin slab. */
-    double reach = 0;
+    /* Rays start just short of the scene's box, so that t keeps its digits even across a thin slab. A flat
+     * surface needs more room than its box gives. */
+    double reach = scene->surface_count > 0 ? 0.01 : 0;
     for (int i = 0; i < 3; i++)
         reach += fabs(view->forward[i]) * (scene->bounds.high[i] - scene->centre[i]) * scene->scale;
     const double distance = advance ? fmax(-vx_dot(eye, view->forward) - 1.02 * reach, 0) : 0;

@@ -64,7 +64,8 @@ def aim(scene: Scene, camera: CameraLike, size: Size | None) -> tuple[Camera, tu
     if size is None:
         size = (camera.size if isinstance(camera, Camera) else None) or DEFAULT_SIZE
     size = _camera.check_size(size)
-    return _camera.resolve(camera, scene, size), size
+    scene.camera = _camera.resolve(camera, scene, size)
+    return scene.camera, size
 
 
 def as_image(pixels: NDArray[Any]) -> Image:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _checks, _core, _devices
-from .._camera import unit_vector
+from .._camera import Camera, unit_vector
 from .._devices import DeviceLike, Team
 from .._lighting import Lighting
 from .._mesh import Mesh
@@ -216,6 +216,21 @@ def clip_planes(clip: Any) -> NDArray[np.float64] | None:
     return np.array(checked).reshape(-1, 2, 3)
 
 
+def _check_slender(volume: Volume, camera: Camera | None, *, is_picture: bool) -> None:
+    """Parallel rays through a slab's thin side are short, and keep their digits."""
+    ratio, limit = volume._slenderness, MAX_SLENDERNESS if is_picture else MAX_SLENDERNESS_FOR_NUMBERS
+    if limit < ratio <= MAX_SLENDERNESS and camera is not None and camera.height is not None:
+        axes = volume.affine[:3, :3]
+        depth = np.abs(camera.forward @ axes) @ volume.shape
+        ratio = depth * np.abs(np.linalg.solve(axes, camera.forward)).max()
+    if ratio > limit:
+        raise ValueError(
+            f"rays would step over this volume's voxels: it may be {limit:,} times as long as they are "
+            f"thin, got {ratio:.3g} times with spacing {volume.spacing}; "
+            "stretch its thin axis with spacing= or affine="
+        )
+
+
 class Scene:
     """The layers of one call, on one team of devices. With `shared_tf`, `tf` serves every bare volume."""
 
@@ -233,6 +248,7 @@ class Scene:
                 "give each volume its own with Layer(volume, tf)"
             )
         self.entries: list[Entry] = []
+        self.camera: Camera | None = None  # Once the scene is aimed at.
         self.first_tf: TransferFunction | None = None  # Of the first volume, once the scene is described.
         owns = [item.tf if isinstance(item, Layer) else tf for item in items]
         plain = [i for i, item in enumerate(items) if owns[i] is None and not isinstance(item, Labels)]
@@ -267,13 +283,8 @@ class Scene:
     ) -> tuple[Any, ...]:
         entry = self.entries[index]
         contents = entry.volume._contents
-        limit = MAX_SLENDERNESS_FOR_NUMBERS if mode is None else MAX_SLENDERNESS
-        if entry.volume._slenderness > limit and mode != "slice":
-            raise ValueError(
-                f"rays would step over this volume's voxels: it may be {limit:,} times as long as they are "
-                f"thin, got {entry.volume._slenderness:.3g} times with spacing {entry.volume.spacing}; "
-                "stretch its thin axis with spacing= or affine="
-            )
+        if entry.volume._slenderness > MAX_SLENDERNESS_FOR_NUMBERS and mode != "slice":
+            _check_slender(entry.volume, self.camera, is_picture=mode is not None)
         transfer = None
         if isinstance(entry.item, Labels):
             transfer = entry.item._transfer(mode not in ("composite", "iso"), index > 0)
