@@ -68,6 +68,16 @@ def test_a_smooth_field_that_changes_only_its_colour_meets_the_quality_bar(alpha
 
 
 @pytest.mark.parametrize("light", ["unlit", "lit"])
+@pytest.mark.parametrize("alpha", [0.03, 0.5])
+def test_colours_that_change_abruptly_meet_the_quality_bar(alpha, light):
+    volume, (lighting, bar) = vr.Volume(blobs()), LIGHTS[light]
+    color = [(0.4, (0, 0, 1)), (0.41, (1, 1, 0)), (0.55, (1, 1, 0)), (0.55, (1, 0, 0))]
+    camera, opacity = vr.Camera.orbit(volume), [(0, alpha), (1, alpha)]
+    picture = rgba(volume, transfer(opacity, color), camera=camera, size=24, lighting=lighting)
+    assert psnr(picture, twin(volume, opacity, camera, 24, lighting, steps=48, color=color)) > bar
+
+
+@pytest.mark.parametrize("light", ["unlit", "lit"])
 def test_real_ct_with_a_steep_function_meets_the_quality_bar(data_file, light):
     volume = vr.Volume(np.asarray(vr.load(data_file("volumes/ct_cropped.nii.gz")), np.float32))
     color, opacity = [(150, (0.8, 0.45, 0.35)), (700, (1, 1, 0.9))], [(150, 0), (250, 0.9)]

@@ -207,7 +207,7 @@ static double largest_difference(const double a[3], double a_scale, const double
 }
 
 typedef struct {
-    double variation, bend, hue, swing;
+    double variation, bend, hue, swing, hue_bend;
 } totals;
 
 static double inverse_width(const piece *part)
@@ -222,7 +222,7 @@ static totals growth_along(const builder *build, const piece *part)
     const double hue = largest_difference(part->color_change, 1, part->color_change, 0);
     return (totals){weight * (swing + mean * hue),
                     2 * (fabs(part->extinction[2]) + swing * hue) * inverse_width(part), hue * fmin(mean, 1),
-                    swing};
+                    swing, 0};
 }
 
 static totals growth_between(const builder *build, const piece *before, const piece *after,
@@ -241,13 +241,14 @@ static totals growth_between(const builder *build, const piece *before, const pi
     const double hue_bend = largest_difference(before->color_change, inverse_width(before),
                                                after->color_change, inverse_width(after));
     return (totals){weight * jump, slope_change + level * hue_bend + (jump > 1e-5 ? jump * table_scale : 0),
-                    hue * fmin(level, 1), swing};
+                    hue * fmin(level, 1), swing,
+                    fmin(level, 1) * (hue_bend + (hue > 1e-5 ? hue * table_scale : 0))};
 }
 
 static void add_totals(totals *sum, totals more)
 {
     *sum = (totals){sum->variation + more.variation, sum->bend + more.bend, sum->hue + more.hue,
-                    sum->swing + more.swing};
+                    sum->swing + more.swing, sum->hue_bend + more.hue_bend};
 }
 
 static void fill_records(const builder *build, const vx_transfer_shape *shape, float *data)
@@ -267,6 +268,7 @@ static void fill_records(const builder *build, const vx_transfer_shape *shape, f
             row[VX_INVERSE_WIDTH] = inverse_width(part);
             row[VX_INTEGRAL] = integral;
             row[VX_SHOWN_BEFORE] = shown;
+            row[VX_HUE_BEND] = fmin(sum.hue_bend, FLT_MAX / 4);
             memcpy(row + VX_EXTINCTION, part->extinction, sizeof part->extinction);
             memcpy(row + VX_COLOR, part->color, sizeof part->color);
             memcpy(row + VX_COLOR_CHANGE, part->color_change, sizeof part->color_change);

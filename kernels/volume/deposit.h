@@ -172,7 +172,7 @@ INLINE deposit deposit_of(const medium *matter, showing shown, int k, const runn
         const material found = unpack_material(sample->rows);
         part.depth = found.extinction * sample->table_length;
         part.color = found.color;
-        if (VX_DEPTH || VX_SHADOWS || IS_LABELS(matter->layer))
+        if (VX_DEPTH || VX_LIT)
             part.place = absorption_share(matter->pass, part.depth, packet->state.transmittance);
     }
     if (IS_MEMBER(shown.exactly, k)) {

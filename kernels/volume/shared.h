@@ -63,6 +63,7 @@ enum {
     VX_HUE = VX_BEND + 2,
     VX_SWING = VX_HUE + 2,
     VX_SHOWN_BEFORE = VX_SWING + 2, /* How many earlier pieces are not transparent. */
+    VX_HUE_BEND,                    /* The colour's part of VX_BEND, which grows only between pieces. */
     VX_FIELDS = VX_SHOWN_BEFORE + 4 /* Whole float4s. */
 };
 
