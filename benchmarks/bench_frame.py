@@ -3,14 +3,14 @@
 import functools
 import os
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 import voxray as vr
 
 from . import peers
-from .scenes import VIEWS, Scene, scenes
+from .scenes import UNTUNED, VIEWS, Scene, scenes
 from .timing import median_seconds, print_table
 
 QUALITY_BARS = {"unlit": (None, 40), "lit": (vr.Lighting(), 35)}
@@ -48,11 +48,12 @@ def compare(scene: Scene, draw: Callable, size: int, kinds: list[type], *mode: s
     return [scene.name, ours, *(time or "-" for time in theirs), fastest / ours]
 
 
-def run(device: vr.Device) -> None:
+def measure(device: vr.Device, title: str, chosen: Iterable[Scene]) -> list[str]:
+    """Gives the pictures that are under the quality bar."""
     size = frame_size(device)
     kinds = [peers.Vtk, peers.Ospray] if device.kind == "cpu" else [peers.Cuda]
     frames, projections, failures = [], [], []
-    for scene in scenes():
+    for scene in chosen:
         volume, tf = scene.volume(), scene.tf
 
         def draw(camera, volume=volume, tf=tf, lighting=scene.lighting, mode="composite"):
@@ -67,8 +68,17 @@ def run(device: vr.Device) -> None:
 
     names = [kind.__name__ for kind in kinds]
     print_table(
-        f"A frame of {size}x{size}, ms", ["scene", "voxray", *names, "ratio", "dB unlit", "dB lit"], frames
+        f"{title}: a frame of {size}x{size}, ms",
+        ["scene", "voxray", *names, "ratio", "dB unlit", "dB lit"],
+        frames,
     )
     print(f"\nGeometric mean of the ratios: {np.exp(np.mean(np.log([row[-3] for row in frames]))):.1f}")
     print_table('mode="max", ms', ["scene", "voxray", names[0], "ratio"], projections)
+    return failures
+
+
+def run(device: vr.Device) -> None:
+    failures = measure(device, "Scenes", scenes())
+    if "VOXRAY_SCENES" not in os.environ:
+        failures += measure(device, "Untuned scenes", scenes(*UNTUNED))
     assert not failures, f"under the quality bar: {', '.join(failures)}"

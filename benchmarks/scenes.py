@@ -32,6 +32,7 @@ class Scene:
     opacity: list
     lit: bool
     peer_step: float  # In voxels: the longest of 1, 1/2 and 1/4 that leaves OSPRay about 40 dB from itself.
+    distance: float = 1.35  # Of the eye from the centre, in diagonals.
 
     @property
     def tf(self) -> vr.TransferFunction:
@@ -51,7 +52,7 @@ class Scene:
         outwards = np.array(
             [math.cos(tilt) * math.cos(turn), math.cos(tilt) * math.sin(turn), math.sin(tilt)]
         )
-        return vr.Camera(centre + 1.35 * np.linalg.norm(size) * outwards, centre)
+        return vr.Camera(centre + self.distance * np.linalg.norm(size) * outwards, centre)
 
     def quality(self, volume: vr.Volume, size: int, lighting: vr.Lighting | None, rays: int) -> float:
         """The worst view's PSNR from the float64 integral at 1/16 voxel, on a seeded sample of covered
@@ -103,6 +104,51 @@ def large_ct() -> np.ndarray:
     return data.astype(np.int16) + np.resize(noise, data.shape)
 
 
+def cloud() -> np.ndarray:
+    """Noise at every scale, as turbulence has, with a mean of 0 and a deviation of 1."""
+    shape = (192, 256, 384)
+    waves = np.meshgrid(
+        *map(np.fft.fftfreq, shape[:2]), np.fft.rfftfreq(shape[2]), indexing="ij", sparse=True
+    )
+    spectrum = np.fft.rfftn(np.random.default_rng(1).standard_normal(shape, np.float32))
+    field = np.fft.irfftn(spectrum / (1e-4 + sum(wave**2 for wave in waves)) ** 1.25, shape, (0, 1, 2))
+    return ((field - field.mean()) / field.std()).astype(np.float32)
+
+
+def noisy_mri() -> np.ndarray:
+    """Rician noise fills the background too."""
+    signal = 16.0 * read(DATA / "volumes/T1.nii.gz")
+    real, imaginary = np.random.default_rng(2).normal(0, 120, (2, *signal.shape))
+    return np.hypot(signal + real, imaginary).astype(np.uint16)
+
+
+def colormap(name: str, low: float, high: float) -> list:
+    values = np.linspace(low, high, 256)
+    colors = vr.TransferFunction(name, 1.0, range=(low, high))(values)[:, :3]
+    return list(zip(values.tolist(), map(tuple, colors.tolist()), strict=True))
+
+
+# Nothing was tuned on these.
+UNTUNED: dict[str, Callable[[], tuple]] = {
+    "atlas": lambda: (
+        read(DATA / "volumes/AllenAtlas.nii.gz"),
+        1,
+        colormap("magma", 0, 141),
+        [(0, 0), (141, 0.2)],
+        True,
+        1,
+    ),
+    "cloud": lambda: (cloud(), 1, colormap("viridis", 0, 3), [(0.5, 0), (3, 0.15)], False, 1),
+    "noisy_mri": lambda: (
+        noisy_mri(),
+        1,
+        colormap("gray", 0, 3000),
+        [(200, 0), (1500, 0.02), (3000, 0.5)],
+        True,
+        1,
+    ),
+    "brain_close": lambda: (brain(), 0.5, BRAIN_COLORS, [(85, 0), (110, 0.5)], True, 1, 0.5),
+}
 MAKERS: dict[str, Callable[[], tuple]] = {
     "brain_solid": lambda: (brain(), 0.5, BRAIN_COLORS, [(50, 0), (80, 0.6)], True, 1),
     "brain_fog": lambda: (brain(), 0.5, BRAIN_COLORS, [(30, 0), (130, 0.03)], False, 1),
@@ -135,9 +181,9 @@ MAKERS: dict[str, Callable[[], tuple]] = {
 
 
 def scenes(*names: str) -> Iterator[Scene]:
-    """Those named here or in VOXRAY_SCENES, or else all; but not those whose file is missing."""
+    """Those named here or in VOXRAY_SCENES, or else all of MAKERS; but not those whose file is missing."""
     for name in names or os.environ.get("VOXRAY_SCENES", "").split() or MAKERS:
         try:
-            yield Scene(name, *MAKERS[name]())
+            yield Scene(name, *(MAKERS | UNTUNED)[name]())
         except FileNotFoundError as error:
             print(f"skipping {name}: {error}")

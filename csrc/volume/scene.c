@@ -9,7 +9,7 @@
 
 /* Steps lengthen once less light than this gets through. What that changes stays under one level of 8 bits,
  * so parts of a volume that are marched apart still composite to the same picture. */
-static const float DIM = 1.0f / 32;
+static const float DIM = 1.0f / 64;
 
 vx_box vx_index_box(const vx_volume *volume)
 {

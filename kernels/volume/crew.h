@@ -33,7 +33,7 @@ typedef uint squad;
 #define FOR_MEMBERS(group, k) for (int k = 0; k < 1 && (group); k++)
 #else
 #define FOR_MEMBERS(group, k)                                                                                \
-    for (uint left = (group), k; left && (k = __builtin_ctz(left), true); left &= left - 1)
+    for (uint left = (group), k; left && (k = 31 - clz(left), true); left ^= 1u << k)
 #endif
 #define IS_MEMBER(group, k) (((group) >> (k)&1) != 0)
 #define MEMBER_IF(condition, k) ((uint)(condition) << (k))
