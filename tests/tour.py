@@ -78,7 +78,8 @@ def render_solids():
 @call
 def project():
     volume = vr.Volume(BYTES)
-    return [vr.project(volume, "max", **VIEW), vr.render(volume, mode="max", **PICTURE), np.asarray(volume)]
+    pictures = [vr.render(volume, mode="max", antialias=samples, **PICTURE) for samples in (1, 2)]
+    return [vr.project(volume, "max", **VIEW), *pictures, np.asarray(volume)]
 
 
 @call

@@ -76,8 +76,7 @@ enum {
 #define VX_TABLE_BINS 2048
 #define VX_GUIDE_BINS 4
 #define VX_GUIDE_ROWS (VX_TABLE_BINS / VX_GUIDE_BINS + 2)
-#define VX_GUIDE (VX_FIELDS * VX_FEW_PIECES)
-#define VX_TABLE (VX_GUIDE + 2 * VX_GUIDE_ROWS)
+enum { VX_GUIDE = VX_FIELDS * VX_FEW_PIECES, VX_TABLE = VX_GUIDE + 2 * VX_GUIDE_ROWS };
 
 /* Multiples of 255 and of 20, so that 8-bit and round colours are exact. */
 #define VX_RED_LEVELS 2040
