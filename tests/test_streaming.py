@@ -62,6 +62,16 @@ def test_streamed_and_resident_agree(view, options, memory):
         assert levels(rgba(streamed, MIXED, camera=camera, **options), expected) < 1
 
 
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize("offset", [-6e-4, 0, 6e-4])
+def test_rays_that_cross_a_brick_border_at_a_shallow_angle(axis, offset):
+    resident, streamed = vr.Volume(DATA), vr.Volume(DATA, memory=10_000)
+    target = np.full(3, 31.0)  # Where eight bricks meet.
+    eye = target + np.roll((offset, 200, 0), axis)
+    options = {"camera": vr.Camera(eye, target, np.roll((1, 0, 0), axis)), "size": 41, "step": 0.25}
+    assert levels(rgba(streamed, MIXED, **options), rgba(resident, MIXED, **options)) < 1
+
+
 def test_rays_along_brick_borders_and_slices_on_them():
     streamed, view = vr.Volume(DATA, memory=10_000), from_below(DATA.shape)
     assert levels(rgba(streamed, MIXED, **view), rgba(DATA, MIXED, **view)) < 1

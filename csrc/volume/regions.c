@@ -145,12 +145,8 @@ static void sort_from(vx_regions *regions, const double eyes[VX_MAX_LAYERS][3])
             const vx_volume *volume = regions->layers[layer].volume;
             int place[3];
             vx_brick_place(volume, regions->bricks[region->list + layer], place);
-            for (int i = 0; i < 3; i++) {
-                /* An eye on a border, or within rounding of it, is as near to both sides. */
-                const int before = vx_brick_along(volume, i, eyes[layer][i] - TOUCH),
-                          after = vx_brick_along(volume, i, eyes[layer][i] + TOUCH);
-                region->rank += abs(place[i] - before) + abs(place[i] - after);
-            }
+            for (int i = 0; i < 3; i++)
+                region->rank += abs(place[i] - vx_brick_along(volume, i, eyes[layer][i]));
         }
     }
     if (regions->count > 1)
