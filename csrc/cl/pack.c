@@ -151,11 +151,6 @@ void vx_pack(const vx_strided *array, size_t first, size_t count, void *packed)
     convert(array, first, count, packed, true);
 }
 
-void vx_unpack(const vx_strided *array, size_t first, size_t count, const void *packed)
-{
-    convert(array, first, count, (char *)packed, false);
-}
-
 typedef struct {
     const vx_strided *array;
     size_t first;

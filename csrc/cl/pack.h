@@ -38,9 +38,8 @@ bool vx_strided_add_axis(vx_strided *array, size_t length, ptrdiff_t stride);
 /* Whether the host's bytes already are the device's, and start at a multiple of `alignment`. */
 bool vx_strided_is_packed(const vx_strided *array, size_t alignment);
 
-/* Items [first, first + count) to and from `packed`, on the calling thread. */
+/* Items [first, first + count) to `packed`, on the calling thread. */
 void vx_pack(const vx_strided *array, size_t first, size_t count, void *packed);
-void vx_unpack(const vx_strided *array, size_t first, size_t count, const void *packed);
 
 /* Items [first, first + count) to and from the start of a buffer, on several threads. */
 vx_status vx_strided_write(const vx_strided *array, size_t first, size_t count, const vx_buffer *buffer,

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
-import contextlib
-import functools
 from collections.abc import Iterable
 
-from .. import _checks, _core, _devices
+from .. import _checks, _devices
 from .._devices import Device, DeviceLike
-from .._errors import DeviceError
 from ._compiler import Compiler
 from ._kernel import Kernel
 
@@ -35,7 +31,6 @@ class Program:
         for name, kernel in self._kernels.items():
             if not hasattr(self, name):
                 setattr(self, name, kernel)
-        _finish_at_exit(self.device)
 
     @property
     def log(self) -> str:
@@ -64,13 +59,3 @@ class Program:
     def _no_kernel(self, name: str) -> str:
         known = ", ".join(vars(self).get("_kernels", ())) or "none"
         return f"the program has no kernel {name!r}; its kernels are: {known}"
-
-
-@functools.cache
-def _finish_at_exit(device: Device) -> None:
-    """A driver that is still compiling or running a queued kernel can crash as the process ends."""
-
-    @atexit.register
-    def finish() -> None:
-        with contextlib.suppress(DeviceError):
-            _core.finish_device(device._index)
