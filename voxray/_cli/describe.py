@@ -12,8 +12,8 @@ import numpy as np
 
 from .. import _devices, _drivers
 from .._mesh import load_mesh
+from .._volume.placement import box_corners
 from .._volume.source import Source
-from .._volume.volume import box_corners
 from ..io import formats, lazy
 from ..io.file import File
 from ..io.stack import AmbiguityError

@@ -21,8 +21,8 @@ from .._points import Particles
 from .._transfer import TransferFunction, presets
 from .._transfer.auto import look_of
 from .._volume import Labels, Volume, foreign
+from .._volume.placement import box_corners, place
 from .._volume.source import Source
-from .._volume.volume import box_corners, place
 
 TransferLike: TypeAlias = TransferFunction | str | None
 Surface: TypeAlias = Mesh | Particles

@@ -3,148 +3,20 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import operator
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .. import _checks, _copies, _core, _devices
+from .. import _checks, _core, _devices
 from .._devices import Device, DeviceLike, Team
 from . import bricks, coding, foreign
+from .contents import NO_RESCALE, Contents, check_rescale, choose_coding, value_dtype
+from .placement import UNIT_AFFINE, box_corners, determinant, place
 from .rims import Rims
 from .source import MAX_SIDE, Source, Triple, sample_boxes
-
-T = TypeVar("T")
-
-_NO_RESCALE = (1.0, 0.0)
-_UNIT_AFFINE = np.array([[0.0, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
-_UNIT_AFFINE.flags.writeable = False
-_BOXES_FOR_CODING = 64
-_REMEMBERED = 16
-_SLAB_VOXELS = 2**24
-
-
-def _determinant(rows: list[list[float]]) -> float:
-    """Of the first three rows and columns. Plain Python is quicker at this size than NumPy."""
-    (a, b, c, *_), (d, e, f, *_), (g, h, i, *_), *_ = rows
-    return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
-
-
-def place(spacing: ArrayLike | None, affine: ArrayLike | None) -> NDArray[np.float64]:
-    """The read-only affine that `spacing=` or `affine=` means."""
-    if affine is not None and spacing is not None:
-        raise ValueError("give spacing or affine, not both: an affine already holds the spacing")
-    if affine is not None:
-        matrix = _checks.finite_array("affine", affine, (4, 4))
-        *rows, last = matrix.tolist()
-        if max(map(abs, (*last[:3], last[3] - 1))) > 1e-9:
-            raise ValueError(f"affine must have (0, 0, 0, 1) as its last row, got {last}")
-        axes = [[part / (max(map(abs, axis)) or 1) for part in axis] for axis in zip(*rows, strict=True)]
-        if abs(_determinant(axes)) < 1e-9:
-            raise ValueError(f"affine must be invertible, got {matrix[:3, :3].tolist()}")
-        return matrix
-    if spacing is None:
-        return _UNIT_AFFINE
-    steps = _checks.real_array("spacing", spacing)
-    steps = _checks.finite_array("spacing", np.repeat(steps, 3) if steps.ndim == 0 else steps, (3,))
-    if steps.min() <= 0:
-        raise ValueError(f"spacing must be above 0 (an affine can mirror an axis), got {steps.tolist()}")
-    matrix = np.asarray(_UNIT_AFFINE * (*steps, 1), np.float64)
-    matrix.flags.writeable = False
-    return matrix
-
-
-@functools.lru_cache(maxsize=16)
-def _index_corners(shape: Triple) -> NDArray[np.float64]:
-    return np.array(list(itertools.product(*((-0.5, length - 0.5) for length in shape))))
-
-
-def box_corners(shape: Triple, affine: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The eight world corners of a grid of voxels."""
-    return np.asarray(_index_corners(shape) @ affine[:3, :3].T + affine[:3, 3], np.float64)
-
-
-def choose_coding(source: Source, rescale: tuple[float, float]) -> coding.Coding:
-    def sample() -> NDArray[Any]:
-        corners, shape = sample_boxes(source.shape)
-        return source.boxes(corners[:_BOXES_FOR_CODING], shape)
-
-    return coding.choose(source.dtype, rescale, sample, source.unlike)
-
-
-def value_dtype(raw: np.dtype[Any], rescale: tuple[float, float]) -> np.dtype[Any]:
-    if rescale == _NO_RESCALE:
-        return raw.newbyteorder("=")
-    return np.dtype(np.float64 if raw.itemsize > 4 else np.float32)
-
-
-class Contents:
-    """One set of values on the devices, with all that is derived from it. It never changes."""
-
-    def __init__(
-        self, handle: _core.Handle, code: coding.Coding, dtype: np.dtype[Any], shape: Triple, order: Triple
-    ) -> None:
-        self.handle, self.coding, self.dtype, self.shape, self.order = handle, code, dtype, shape, order
-        self.source: Source | None = None  # Kept only while streamed.
-        self.lender: Source | None = None  # A borrowed array, which further devices read if they get work.
-        self.rims: Rims | None = None
-        self.rescale = _NO_RESCALE
-        self._remembered: dict[Hashable, Any] = {}
-
-    @property
-    def read(self) -> Callable[[Triple, Triple], NDArray[Any]] | None:
-        source = self.rims or self.source or self.lender
-        return source.read if source else None
-
-    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Keeps the few results that were asked for last."""
-        result: T | None = self._remembered.pop(key, None)
-        self._remembered[key] = result = make() if result is None else result
-        for old in list(self._remembered)[:-_REMEMBERED]:
-            self._remembered.pop(old, None)
-        return result
-
-    def boxes(self, corners: NDArray[np.int32], shape: Triple) -> NDArray[Any]:
-        """The values in boxes of one shape, in the data's own axis order."""
-        if self.source:
-            raw = self.source.boxes(corners, shape)
-            if self.rescale == _NO_RESCALE:
-                return raw.astype(self.dtype)
-            return (raw.astype(np.float64) * self.rescale[0] + self.rescale[1]).astype(self.dtype)
-        stored = self._stored(corners, shape)
-        values = self.coding.decode(stored.reshape(-1, *stored.shape[2:]), self.dtype).reshape(stored.shape)
-        return values.transpose(0, *(1 + self.order.index(axis) for axis in range(3)))
-
-    def _stored(self, corners: NDArray[np.int32], shape: Triple) -> NDArray[Any]:
-        stored = np.empty((len(corners), *(shape[axis] for axis in self.order)), self.coding.stored_dtype)
-        _core.read_volume(self.handle, np.ascontiguousarray(corners[:, self.order[::-1]]), stored)
-        return stored
-
-    def whole(self, dtype: np.dtype[Any], convert: Callable[[NDArray[Any]], NDArray[Any]]) -> NDArray[Any]:
-        """A resident volume in the device's axis order. `convert` may overwrite the stored numbers that it
-        gets.
-        """
-        result = np.empty([self.shape[axis] for axis in self.order], dtype)
-        step, kind = max(1, _SLAB_VOXELS // result[0].size), self.coding.stored_dtype
-        for start in range(0, len(result), step):
-            slab = result[start : start + step]
-            stored = slab.view(kind) if kind.itemsize == dtype.itemsize else np.empty(slab.shape, kind)
-            _core.read_volume(self.handle, np.array([[0, 0, start]], np.int32), stored[None])
-            if not np.may_share_memory(values := convert(stored), slab):
-                _copies.copy_into(slab, values)
-        return result
-
-    def raw(self) -> NDArray[Any]:
-        """The numbers before any rescaling."""
-        return self.whole(np.dtype(f"{self.coding.kind}{self.coding.itemsize}"), self.coding.raw)
-
-    @functools.cached_property
-    def stored_range(self) -> tuple[float, float]:
-        return _core.volume_range(self.handle, self.read)
 
 
 class Volume:
@@ -191,7 +63,7 @@ class Volume:
         self._affine, self._team = affine, team
         self._memory = None if memory is None else int(_checks.number("memory", memory, low=1))
         self.units, self.name = units, name
-        self._rescale = _NO_RESCALE
+        self._rescale = NO_RESCALE
 
     @classmethod
     def _borrow(cls, data: Any, team: Team, argument: str) -> Volume:
@@ -199,8 +71,8 @@ class Volume:
         if not isinstance(data, np.ndarray) and foreign.unwrap(data) is not None:
             return cls(data, device=team)
         volume = cls.__new__(cls)
-        volume._begin(_UNIT_AFFINE, team, None, None, None)
-        volume._contents = volume._upload(Source(data, argument), _NO_RESCALE, borrowed=True, freed=0)
+        volume._begin(UNIT_AFFINE, team, None, None, None)
+        volume._contents = volume._upload(Source(data, argument), NO_RESCALE, borrowed=True, freed=0)
         return volume
 
     @classmethod
@@ -351,7 +223,7 @@ class Volume:
     @functools.cached_property
     def _voxel_length(self) -> float:
         """The cube root of a voxel's volume."""
-        return math.cbrt(abs(_determinant(self._affine.tolist())))
+        return math.cbrt(abs(determinant(self._affine.tolist())))
 
     @functools.cached_property
     def _slenderness(self) -> float:
@@ -405,32 +277,9 @@ class Volume:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a Volume's values are on its device, so reading them makes a copy")
-        contents = self._contents
-        if not contents.source:
-            values = contents.whole(
-                contents.dtype, lambda stored: contents.coding.decode(stored, contents.dtype)
-            )
-            return np.asarray(values.transpose([contents.order.index(axis) for axis in range(3)]), dtype)
-        values, axis, step = (
-            np.empty(self.shape, contents.dtype),
-            contents.order[0],
-            contents.source.slab_depth,
-        )
-        for start in range(0, self.shape[axis], step):
-            part = values[(slice(None),) * axis + (slice(start, start + step),)]
-            part[...] = contents.boxes(np.eye(3, dtype=np.int32)[None, axis] * start, part.shape)[0]
-        return np.asarray(values, dtype)
+        return np.asarray(self._contents.values(), dtype)
 
     def __repr__(self) -> str:
         size = " x ".join(f"{step:.4g}" for step in self.spacing) + (f" {self.units}" if self.units else "")
         where = f"{'streamed to' if self.streamed else 'on'} {self.device.name}"
         return f"<Volume{f' {self.name!r}' if self.name else ''}: {self.shape} {self.dtype}, {size}, {where}>"
-
-
-def check_rescale(rescale: object) -> tuple[float, float]:
-    if rescale is None:
-        return _NO_RESCALE
-    slope, intercept = _checks.finite_array("rescale", rescale, (2,)).tolist()
-    if slope == 0:
-        raise ValueError("rescale must be (slope, intercept) with a slope that is not 0, got 0")
-    return slope, intercept

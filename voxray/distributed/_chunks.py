@@ -15,8 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._show.extras import need
 from .._volume import Labels, Volume, bricks, foreign, references
+from .._volume.contents import check_rescale
+from .._volume.placement import place
 from .._volume.source import Source, Triple
-from .._volume.volume import check_rescale, place
 
 Index = tuple[slice, ...]
 Key = tuple[Any, ...]

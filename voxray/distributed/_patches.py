@@ -16,8 +16,8 @@ from .._render.rays import develop
 from .._render.scene import Scene
 from .._volume import Volume, bricks
 from .._volume.coding import Coding
+from .._volume.contents import value_dtype
 from .._volume.source import Source, Triple
-from .._volume.volume import value_dtype
 from ._chunks import Grid, Index
 from ._survey import Style
 

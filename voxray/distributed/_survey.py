@@ -18,8 +18,8 @@ from .._transfer import TransferFunction, presets
 from .._transfer.auto import look_of
 from .._volume import Volume
 from .._volume.coding import Coding
+from .._volume.contents import Contents, choose_coding, value_dtype
 from .._volume.source import Source, Triple
-from .._volume.volume import Contents, choose_coding, value_dtype
 from ._chunks import Graph, Grid, compute, library
 
 Span = tuple[float, float]

@@ -16,7 +16,7 @@ from .._transfer import TransferFunction
 from .._transfer.auto import look_of
 from .._volume import Labels, Volume, references
 from .._volume.foreign import Unwrapped
-from .._volume.volume import place
+from .._volume.placement import place
 from . import arrays, formats, lazy
 from .loading import Options
 from .stack import RGB, Channel, Request, Stack
