@@ -2,7 +2,7 @@
 
 import functools
 import os
-import statistics
+import timeit
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -18,34 +18,49 @@ QUALITY_BARS = {"unlit": (None, 40), "lit": (vr.Lighting(), 35)}
 QUALITY_RAYS = int(os.environ.get("VOXRAY_QUALITY_RAYS", 1500))
 
 
+ROUNDS = 3
+
+
 def frame_size(device: vr.Device) -> int:
     return 512 if device.kind == "cpu" else 1024
 
 
-def milliseconds(scene: Scene, draw: Callable[[vr.Camera], object]) -> float:
-    """The mean over the views of each view's median."""
-    calls = [functools.partial(draw, scene.camera(view)) for view in range(VIEWS)]
-    return 1e3 * statistics.mean(median_seconds(call, budget=0.15, least=1) for call in calls)
+def milliseconds(scene: Scene, draws: list[Callable[[vr.Camera], object]]) -> list[float]:
+    """For each, the mean over the views of each view's median. They take turns, so that a busy spell of the
+    machine slows them alike.
+    """
+    cameras = [scene.camera(view) for view in range(VIEWS)]
+    turns = [[functools.partial(draw, camera) for draw in draws] for camera in cameras]
+    seconds = [[[time_turn(call) for call in calls] for calls in turns] for _ in range(ROUNDS)]
+    return (1e3 * np.median(seconds, axis=0).mean(axis=0)).tolist()
 
 
-def time_peer(kind: type, scene: Scene, size: int, ours: np.ndarray, *mode: str) -> float | None:
+def time_turn(call: Callable[[], object]) -> float:
+    """A quick call is repeated."""
+    seconds = timeit.timeit(call, number=1)
+    return seconds if seconds > 0.1 else median_seconds(call, budget=0.03, least=1)
+
+
+def start_peer(kind: type, scene: Scene, size: int, draw: Callable, *mode: str) -> Callable | None:
     """None if the peer is not installed. Its picture must be of the same scene."""
     try:
         peer = kind(scene, size, *mode)
     except (ImportError, OSError) as error:
         print(f"no {kind.__name__}: {error}")
         return None
-    theirs = peer.draw(scene.camera(0))[..., :3]
-    likeness = np.corrcoef(theirs.ravel(), ours[..., :3].ravel())[0, 1]
+    camera = scene.camera(0)
+    ours = draw(camera, lighting=None) if kind is peers.Ospray else draw(camera)
+    likeness = np.corrcoef(peer.draw(camera)[..., :3].ravel(), ours[..., :3].ravel())[0, 1]
     assert likeness > 0.8, f"{kind.__name__} drew something else for {scene.name}: correlation {likeness:.2f}"
-    return milliseconds(scene, peer.draw)
+    return peer.draw
 
 
 def compare(scene: Scene, draw: Callable, size: int, kinds: list[type], *mode: str) -> list[object]:
-    ours = milliseconds(scene, draw)
-    theirs = [time_peer(kind, scene, size, draw(scene.camera(0)), *mode) for kind in kinds]
-    fastest = min(filter(None, theirs), default=float("nan"))
-    return [scene.name, ours, *(time or "-" for time in theirs), fastest / ours]
+    draws = [draw, *(start_peer(kind, scene, size, draw, *mode) for kind in kinds)]
+    present = list(filter(None, draws))
+    times = dict(zip(present, milliseconds(scene, present), strict=True))
+    fastest = min((times[peer] for peer in present[1:]), default=float("nan"))
+    return [scene.name, *(times.get(each, "-") for each in draws), fastest / times[draw]]
 
 
 def measure(device: vr.Device, title: str, chosen: Iterable[Scene]) -> list[str]:

@@ -32,8 +32,8 @@ def time_volume(scene: Scene, size: int) -> list:
 
     brightness = [draw(scene.camera(0), light)[..., :3].mean() for light in (LIT, SHADOWS, OCCLUSION)]
     assert brightness[0] > brightness[1] >= brightness[2] > 0.2 * brightness[0], f"{scene.name}: {brightness}"
-    lit, shadows, both = (
-        milliseconds(scene, functools.partial(draw, lighting=light)) for light in (LIT, SHADOWS, OCCLUSION)
+    lit, shadows, both = milliseconds(
+        scene, [functools.partial(draw, lighting=light) for light in (LIT, SHADOWS, OCCLUSION)]
     )
     rebuilds = (move_light, lambda: change_tf(SHADOWS), lambda: change_tf(OCCLUSION))
     return [scene.name, lit, shadows, shadows / lit, both / lit] + [

@@ -1,5 +1,6 @@
 """Other volume renderers, set up to draw a benchmark scene. Each gives RGB or RGBA rows from the top."""
 
+import atexit
 import ctypes
 import math
 import os
@@ -27,19 +28,9 @@ def point_span(scene: Scene) -> tuple[float, float]:
 @cache
 def start_display() -> None:
     if "DISPLAY" not in os.environ:
-        command = [
-            "Xvfb",
-            "-displayfd",
-            "1",
-            "-nolisten",
-            "tcp",
-            "-terminate",
-            "9",
-            "-screen",
-            "0",
-            "1280x1280x24",
-        ]
+        command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x1280x24"]
         server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+        atexit.register(server.terminate)
         os.environ["DISPLAY"] = f":{server.stdout.readline().strip()}"
 
 
@@ -114,6 +105,7 @@ def ospray_library() -> ctypes.CDLL:
     library = ctypes.CDLL(os.environ.get("OSPRAY_LIBRARY", "libospray.so.3"))
     if library.ospInit(None, None):
         raise OSError("OSPRay did not start")
+    atexit.register(library.ospShutdown)
     return library
 
 

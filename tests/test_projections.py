@@ -214,3 +214,10 @@ def test_a_picture_shows_the_colour_of_the_projected_value(mode):
         expected = np.where(np.isnan(values)[..., None], 0, tf(np.nan_to_num(values)))
         expected[..., :3] *= expected[..., 3:]
         assert levels(rgba(volume, tf, mode=mode, **view), expected) < 0.1
+
+
+def test_a_maximum_of_exactly_zero_shows():
+    data = np.zeros((9, 9, 9), np.float32)
+    data[:4] = -1
+    tf = vr.TransferFunction((1, 1, 1), [(0, 0), (0, 1)])
+    assert rgba(data, tf, mode="max", **from_below(data.shape)).min() == 1

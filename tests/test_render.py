@@ -316,3 +316,22 @@ def test_a_long_frame_is_split_and_reports_partial_pictures():
     picture = vr.render(data, transfer(), progress=seen.append, **options)
     assert np.array_equal(seen[-1], picture)
     assert np.array_equal(picture, vr.render(data, transfer(), **options))
+
+
+def test_a_lit_picture_repeats_bit_for_bit():
+    volume = vr.Volume(blobs())
+    first, *others = (rgba(volume, transfer(), size=256, lighting=vr.Lighting()) for _ in range(4))
+    assert all(np.array_equal(first, other) for other in others)
+
+
+def test_an_eye_inside_opaque_matter_sees_the_colour_at_the_eye():
+    volume = vr.Volume(blobs())
+    camera = vr.Camera((20, 18, 15), (21, 19, 15), fov=100)
+    opacity = [(0, 0.999), (1, 0.999)]
+    assert (
+        psnr(
+            rgba(volume, transfer(opacity), camera=camera, size=24),
+            twin(volume, opacity, camera, 24, steps=64),
+        )
+        > 40
+    )

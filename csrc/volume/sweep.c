@@ -65,8 +65,9 @@ vx_status vx_stage_load(const vx_sweep *sweep, unsigned index, size_t brick, boo
     if (with_cells && uses_map(sweep)) {
         const bool surface = sweep->mode == VX_MODE_ISO;
         const bool uses_gradients = sweep->scene->lighting.lit || layer->transfer->gradient_point_count > 0;
-        const vx_map_options options = {uses_gradients && !surface, layer->interpolation,
-                                        sweep->scene->skip_empty, surface};
+        const bool skips_empty = sweep->scene->skip_empty || layer->transfer->shape.label_count > 0;
+        const vx_map_options options = {uses_gradients && !surface, layer->interpolation, skips_empty,
+                                        surface};
         VX_CHECK(vx_brick_map(layer->volume, store, brick, layer->transfer, options, &cells, error));
     } else if (sweep->mode == VX_MODE_MAX || sweep->mode == VX_MODE_MIN) {
         VX_CHECK(vx_brick_statistics(layer->volume, store, brick, layer->interpolation, true, &cells, error));

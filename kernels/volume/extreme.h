@@ -158,8 +158,8 @@ INLINE void seek_extreme(PASS_SPACE const vx_layer *layer, layer_buffers buffers
 {
     PASS_SPACE const vx_transfer_shape *shown = &layer->transfer;
     const bool is_windowed = buffers.transfer && shown->label_count == 0;
-    const float least =
-        is_windowed ? nextafter(SIGN > 0 ? shown->shown_low : -shown->shown_high, -INFINITY) : -INFINITY;
+    const float edge = !is_windowed ? -INFINITY : SIGN > 0 ? shown->shown_low : -shown->shown_high;
+    const float least = edge == 0.0f ? -FLT_MIN : nextafter(edge, -INFINITY); /* Denormals may count as 0. */
     search quest = {layer,
                     {buffers.voxels, layer->brick, lead_of(layer, way)},
                     buffers.cells,

@@ -8,10 +8,15 @@ enum { GLINT_RED, GLINT_GREEN, GLINT_BLUE, GLINT_WEIGHT, GLINT_T, GLINT_LANE, GL
 /* Only labels and holes need the sample's own value. */
 #define NEEDS_VALUE (VX_LABELS || VX_TYPES >= 1 << VX_VOXEL_F16)
 
-/* A packet's waiting samples in each layer, and the red, green and blue of those that have been shaded. */
+typedef union {
+    vint words[4];
+    float4 rows[VX_LANES];
+} color_rows;
+
+/* A packet's waiting samples in each layer, and its rays' colours so far. */
 typedef struct {
     lane_queue queues[VX_SLOTS];
-    float4 sums[VX_LANES];
+    color_rows sums;
 } palette;
 
 INLINE void queue_glints(lane_queue *queue, vmask wanted, vec3 color, vfloat weight, vfloat t, vfloat value)
@@ -28,31 +33,34 @@ INLINE vec3 permute3(vec3 values, vint order)
     return values;
 }
 
-INLINE void add_to_rays(palette *colors, vint lanes, vec3 color)
+INLINE void spread_colors(vec3 color, color_rows *spread)
 {
 #if VX_LANES == 1
-    colors->sums[0] += (float4)(color.v[0], color.v[1], color.v[2], 0.0f);
+    spread->rows[0] = (float4)(color.v[0], color.v[1], color.v[2], 0.0f);
 #else
-    SPILL(owner, as_vuint(lanes));
-    union {
-        vint words[4];
-        float4 rows[VX_LANES];
-    } shares = {{as_vint(color.v[0]), as_vint(color.v[1]), as_vint(color.v[2]), (vint)0}};
-    interleave_words(shares.words);
-    FOR_EACH (lane, VX_LANES)
-        colors->sums[owner.at[lane]] += ((volatile float4 *)shares.rows)[lane];
+    *spread = (color_rows){{as_vint(color.v[0]), as_vint(color.v[1]), as_vint(color.v[2]), (vint)0}};
+    interleave_words(spread->words);
 #endif
+}
+
+INLINE void add_to_rays(palette *colors, vint lanes, vec3 color)
+{
+    SPILL(owner, as_vuint(lanes));
+    color_rows shares;
+    spread_colors(color, &shares);
+    FOR_EACH (lane, VX_LANES)
+        colors->sums.rows[VX_LANES == 1 ? 0 : owner.at[lane]] += ((SPILLED float4 *)shares.rows)[lane];
 }
 
 INLINE vec3 sums_of(const palette *colors)
 {
 #if VX_LANES == 1
-    return (vec3){{colors->sums[0].x, colors->sums[0].y, colors->sums[0].z}};
+    return (vec3){{colors->sums.rows[0].x, colors->sums.rows[0].y, colors->sums.rows[0].z}};
 #else
     raw_row rows;
     vint words[4];
     FOR_EACH (lane, VX_LANES)
-        rows.parts[lane] = as_int4(colors->sums[lane]);
+        rows.parts[lane] = as_int4(colors->sums.rows[lane]);
     unpack_words(&rows, 4, words);
     return (vec3){{as_vfloat(words[0]), as_vfloat(words[1]), as_vfloat(words[2])}};
 #endif

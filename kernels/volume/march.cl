@@ -156,8 +156,8 @@ OUTLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, runne
         packet->leads[i] = lead_of(&world->layers[i], WALK_OF(packet->walks, i));
         clear_queue(&colors->queues[i]);
     }
-    FOR_EACH (lane, VX_LIT ? VX_LANES : 0)
-        colors->sums[lane] = 0.0f;
+    if (VX_LIT)
+        spread_colors(packet->state.color, &colors->sums);
 }
 
 /* Writes the rays that have finished. */
@@ -165,7 +165,7 @@ OUTLINE void end_packet(const launch *job, runner *packet, const palette *colors
 {
     progress *state = &packet->state;
     if (VX_LIT)
-        state->color = along(state->color, sums_of(colors), 1.0f);
+        state->color = sums_of(colors);
     const vmask changed = packet->changed & !packet->live;
     if (job->image)
         store_pixels(job->image, &job->world->pass.canvas, packet->rays.item, packet->rays.valid & changed,

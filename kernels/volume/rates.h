@@ -25,8 +25,9 @@
 #define FASTEST_GENTLE_RATE 2.5f
 #define FASTEST_EXACT_RATE 0.8f
 #define FASTEST_ROUGH_RATE 1.5f
-#define TABLE_ERROR 0.2f     /* How far the function may bend within one bin. */
-#define FAINTEST_EDGE 0.004f /* In extinction for each voxel. */
+#define DENSEST_MIDPOINT 2.5f /* Extinction. Past it, a step's colour is far from that of its middle. */
+#define TABLE_ERROR 0.2f      /* How far the function may bend within one bin. */
+#define FAINTEST_EDGE 0.004f  /* In extinction for each voxel. */
 /* Features under this share of a cell's range are too narrow for midpoints. */
 #define NARROWEST_FEATURE (1.0f / 32)
 
@@ -119,7 +120,8 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     const vmask table_serves = (range * function->shape.table_scale >= 1.0f) &
                                (bend_per_value < TABLE_ERROR * function->shape.table_scale) &
                                (midpoint_rate <= FASTEST_GENTLE_RATE) &
-                               (NARROWEST_FEATURE * bend < variation + 1e-3f);
+                               (NARROWEST_FEATURE * bend < variation + 1e-3f) &
+                               ((peak < DENSEST_MIDPOINT) | (hue < 0.01f));
     code = table_serves ? encode(VX_CELL_GENTLE, vmax(midpoint_rate, ridge ? (vfloat)1.0f : (vfloat)0.0f))
                         : code;
     /* Across a flat face all rays err alike, in bands that the eye picks out. Ending steps at the kinks is

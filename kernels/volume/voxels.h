@@ -106,7 +106,6 @@ INLINE vfloat load_run(__global const uchar *bytes, int type, uint index)
 }
 
 /* Cell statistics are whole numbers of the voxels' own width, or floats for the floating types. */
-#define STATISTIC_TYPE(type) (MAY_HAVE_HOLES(type) ? VX_VOXEL_F32 : (type))
 enum { LOWEST, HIGHEST, ROUGHNESS };
 
 INLINE vfloat load_statistics(__global const uchar *bytes, int type, uint index)
