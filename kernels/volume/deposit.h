@@ -138,8 +138,8 @@ INLINE void deposit_exactly(const medium *matter, bool few, squad shown, const r
 }
 
 /* Samples and classifies one layer. deposit_of() then gives each packet's result. */
-INLINE showing cross_layer(const medium *matter, squad active, runner *crew, const stride *steps,
-                           probe *probes)
+OUTLINE showing cross_layer(const medium *matter, squad active, runner *crew, const stride *steps,
+                            probe *probes)
 {
     showing shown = take_samples(matter, active, crew, steps, probes);
     FOR_MEMBERS (shown.by_table, k)

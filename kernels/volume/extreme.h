@@ -7,8 +7,9 @@
 #define SIGN (VX_MODE == VX_MODE_MIN ? -1.0f : 1.0f)
 #define TOP (VX_MODE == VX_MODE_MIN ? LOWEST : HIGHEST)
 
-#define SCOUTING_STRIDE 8.0f /* Voxels. */
-#define LONGEST_RUN 8.0f     /* Voxels. A longer one would miss what its first part rules out. */
+#define SCOUTING_STRIDE 8.0f           /* Voxels. */
+#define LONGEST_RUN 8.0f               /* Voxels. A longer one would miss what its first part rules out. */
+#define SCOUTS (VX_LANES == 1 ? 4 : 1) /* A GPU waits for this many loads at once. */
 #define RUNS 4
 
 typedef struct {
@@ -52,10 +53,14 @@ INLINE void scout(search *quest)
     const vfloat voxel = vdivide(1.0f, way->speed), stride = SCOUTING_STRIDE * voxel;
     vfloat highest = -INFINITY, place = quest->t;
     for (vfloat t = quest->t + 0.5f * vmin(stride, quest->exit - quest->t); vany(t < quest->exit);
-         t = advance_past(t, t + stride)) {
-        const vfloat ceiling = ceiling_of(quest, cell_index(shape, find_spot(way, t)), shape->cell_plane);
-        const vmask is_higher = (t < quest->exit) & (ceiling > highest);
-        highest = is_higher ? ceiling : highest, place = is_higher ? t : place;
+         t = advance_past(t, t + SCOUTS * stride)) {
+        FOR_EACH (i, SCOUTS) {
+            const vfloat at = t + i * stride;
+            const vfloat ceiling =
+                ceiling_of(quest, cell_index(shape, find_spot(way, at)), shape->cell_plane);
+            const vmask is_higher = (at < quest->exit) & (ceiling > highest);
+            highest = is_higher ? ceiling : highest, place = is_higher ? at : place;
+        }
     }
     const vmask may_win = highest > quest->best;
 #pragma unroll 1
@@ -127,6 +132,16 @@ INLINE void take_leg(search *quest, leg *step)
     }
 }
 
+/* A cubic stays under its Bezier points, which spares a GPU most searches for a crest. */
+INLINE vfloat raise_to_peak(vfloat best, profile shape)
+{
+    best = vmax(shape.c[0], vmax(evaluate(shape, 1.0f), best));
+    const vfloat bulge = shape.c[0] + (1.0f / 3) * vmax(shape.c[1], 2.0f * shape.c[1] + shape.c[2]);
+    if (VX_LANES > 1 || vany(bulge > best))
+        best = vmax(evaluate(shape, find_crest(shape)), best);
+    return best;
+}
+
 INLINE void walk_runs(search *quest)
 {
     while (vany(quest->runs[0].exit > 0.0f)) {
@@ -143,9 +158,7 @@ INLINE void walk_runs(search *quest)
                 profile shape = profile_of(quest->layer, &quest->voxels, quest->way, &steps[i], live, &end);
                 FOR_EACH (k, 4)
                     shape.c[k] *= SIGN;
-                const vfloat top =
-                    vmax(shape.c[0], vmax(evaluate(shape, 1.0f), evaluate(shape, find_crest(shape))));
-                quest->best = live & (top > quest->best) ? top : quest->best;
+                quest->best = live ? raise_to_peak(quest->best, shape) : quest->best;
             } while (shorten_leg(&quest->voxels, &steps[i], end));
         }
     }

@@ -88,7 +88,7 @@ typedef struct {
 } vx_table_row;
 
 /* The rays that a CPU core takes at a time. */
-#define VX_TILE_WIDTH 64
+#define VX_TILE_WIDTH 32
 #define VX_TILE_HEIGHT 16
 #define VX_MAX_CLIP_PLANES 12
 #define VX_MAX_LAYERS 32

@@ -125,8 +125,8 @@ INLINE bool take_stride(PASS_SPACE const scene *world, runner *packet, stride *s
 }
 
 /* Moves each packet to the end of its next stride, and gives those that pass through matter. */
-INLINE squad take_strides(PASS_SPACE const scene *world, const layer_buffers *buffers, squad all,
-                          runner *crew, stride *steps)
+OUTLINE squad take_strides(PASS_SPACE const scene *world, const layer_buffers *buffers, squad all,
+                           runner *crew, stride *steps)
 {
     FOR_LAYERS (world, i) {
         const vx_brick_shape shape = world->layers[i].brick;
