@@ -38,7 +38,7 @@ def milliseconds(scene: Scene, draws: list[Callable[[vr.Camera], object]]) -> li
 def time_turn(call: Callable[[], object]) -> float:
     """A quick call is repeated."""
     seconds = timeit.timeit(call, number=1)
-    return seconds if seconds > 0.1 else median_seconds(call, budget=0.03, least=1)
+    return seconds if seconds > 0.15 else median_seconds(call, budget=0.03, least=1)
 
 
 def start_peer(kind: type, scene: Scene, size: int, draw: Callable, *mode: str) -> Callable | None:

@@ -83,9 +83,7 @@ vx_status vx_stage_load(const vx_sweep *sweep, unsigned index, size_t brick, boo
 static double rays_per_launch(const vx_sweep *sweep, const vx_stage *stage)
 {
     const vx_device_info *info = &vx_sweep_device(sweep)->info;
-    const double samples_per_cycle = info->kind == VX_CPU ? 0.005 * info->lanes
-                                     : info->is_nvidia    ? 0.3
-                                                          : 0.05;
+    const double samples_per_cycle = info->kind == VX_CPU ? 0.01 * info->lanes : info->is_nvidia ? 0.3 : 0.05;
     const double samples =
         LAUNCH_SECONDS * info->compute_units * 1e6 * VX_CLAMP(info->clock_mhz, 500, 3000) * samples_per_cycle;
     double longest = 0;
