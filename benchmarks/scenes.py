@@ -31,7 +31,7 @@ class Scene:
     color: list
     opacity: list
     lit: bool
-    peer_step: float  # In voxels: the longest of 1, 1/2 and 1/4 that leaves OSPRay about 40 dB from itself.
+    peer_step: float  # In voxels: the longest of 1, 1/2 and 1/4 that keeps OSPRay 40 dB from itself.
     distance: float = 1.35  # Of the eye from the centre, in diagonals.
 
     @property
@@ -175,7 +175,7 @@ MAKERS: dict[str, Callable[[], tuple]] = {
         BONE_COLORS,
         [(-200, 0), (100, 0.002), (200, 0.004), (500, 0.4)],
         False,
-        1,
+        0.5,
     ),
 }
 

@@ -67,11 +67,13 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
     }
     /* On a CPU another build would cost more than the tests that it saves. */
     const bool is_whole = device->info.lanes == 1 && !geometry_only && vx_sweep_is_whole(sweep);
-    /* Left alone, NVIDIA's compiler takes so many registers for shading that too few rays run at once. */
-    const char *limit =
-        device->info.is_nvidia && lit && sweep->mode == VX_MODE_COMPOSITE && sweep->layer_count == 1
-            ? "-cl-nv-maxrregcount=96"
-            : "";
+    /* Left alone, NVIDIA's compiler takes so many registers that too few rays run at once. */
+    const bool is_plain = !gradient_opacity && interpolations == 1 << VX_LINEAR;
+    const char *limit = !device->info.is_nvidia || sweep->mode != VX_MODE_COMPOSITE || sweep->layer_count > 1
+                            ? ""
+                        : lit      ? "-cl-nv-maxrregcount=96"
+                        : is_plain ? "-cl-nv-maxrregcount=72"
+                                   : "";
     char options[400];
     const int used = snprintf(options, sizeof options,
                               "%s -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "
