@@ -57,6 +57,32 @@ INLINE void fetch_slope_rows(const brick *from, int type, const neighbourhood *a
 }
 #endif
 
+/* Where a hole is near, six samples give the differences. */
+OUTLINE vec3 differences_around_holes(const brick *from, const neighbourhood *around, vfloat own)
+{
+    vec3 change = {{0.0f, 0.0f, 0.0f}};
+#pragma unroll 1
+    for (int side = 0; side < 6; side++) {
+        const float way = side % 2 ? 1.0f : -1.0f;
+        vec3 position;
+        FOR_AXES (i)
+            position.v[i] =
+                to_vfloat(around->high[i] - 1) + (i == side / 2 ? way : 0.0f) + around->fraction.v[i];
+        const cube beside = locate_cube(from, position);
+        SPILL(voxel, beside.voxel);
+        raw_row rows[4];
+        vfloat corners[8];
+        fetch_corners(from, &voxel, rows);
+        decode_corners(from, rows, corners);
+        FOR_EACH (i, 8)
+            corners[i] = is_nan(corners[i]) ? own : corners[i];
+        const vfloat value = way * blend_corners(corners, beside.fraction);
+        FOR_AXES (i)
+            change.v[i] += i == side / 2 ? value : (vfloat)0.0f;
+    }
+    return change;
+}
+
 /* The trilinear field one voxel ahead minus one voxel behind, on each axis: twice the gradient. It is exactly
  * 0 where the voxels are equal. A hole takes `own`, the value at the position, and labels count as 1 where
  * they are `own`. */
@@ -82,14 +108,9 @@ INLINE vec3 differences_in(const brick *from, const neighbourhood *around, bool 
                     decode_tiny_row(&rows[4 * k + j], type, count, row);
                 else
                     decode_row(&rows[4 * k + j], type, count, row);
-                FOR_EACH (i, 4) {
-                    if (i >= count)
-                        break;
-                    if (type >= VX_VOXEL_F16)
-                        row[i] = is_nan(row[i]) ? own : row[i];
-                    if (is_label)
+                FOR_EACH (i, 4)
+                    if (is_label && i < count)
                         row[i] = row[i] == own ? (vfloat)1.0f : (vfloat)0.0f;
-                }
                 middle[k][j] = ALONG_X(row[count / 2 - 1], row[count / 2]);
                 if (count == 4)
                     across[k - 1][j - 1] = ALONG_X(row[2] - row[0], row[3] - row[1]);
@@ -103,6 +124,9 @@ INLINE vec3 differences_in(const brick *from, const neighbourhood *around, bool 
                        lerp(middle[2][2] - middle[2][0], middle[2][3] - middle[2][1], f.v[1]), f.v[2]);
     change.v[2] = lerp(lerp(middle[2][1] - middle[0][1], middle[3][1] - middle[1][1], f.v[2]),
                        lerp(middle[2][2] - middle[0][2], middle[3][2] - middle[1][2], f.v[2]), f.v[1]);
+    const vmask meets_hole = is_nan(change.v[0] + change.v[1] + change.v[2]);
+    if (MAY_HAVE_HOLES(from->shape.type) && vany(meets_hole))
+        return choose3(meets_hole, differences_around_holes(from, around, own), change);
     return scale3(change, scale);
 }
 

@@ -72,7 +72,8 @@ typedef struct {
     int count; /* The other lanes repeat the first, and add nothing. */
     vint owners;
     neighbourhood around;
-    vec3 differences, color;
+    vec3 differences, normal, color;
+    light_levels levels;
 } glints;
 
 /* Shades the first VX_LANES samples of each packet in `due`, or all if there are fewer. */
@@ -99,19 +100,21 @@ OUTLINE void shade_glints(PASS_SPACE const scene *world, int index, __global con
                                                 NEEDS_VALUE ? FIELD(GLINT_VALUE) : (vfloat)0.0f);
     FOR_MEMBERS (due, k) {
         vfloat magnitude;
-        batches[k].differences =
+        batches[k].normal =
             to_normal(layer, batches[k].differences, MAY_HAVE_HOLES(voxels.shape.type), &magnitude);
     }
-    FOR_MEMBERS (due, k) {
+    FOR_MEMBERS (VX_SHADOWS ? due : 0, k) {
         const vec3 view = permute3(crew[k].rays.direction, OWNERS);
-        const viewpoint eye = begin_shading(light, view);
-        daylight sky = FULL_DAYLIGHT;
-        if (VX_SHADOWS)
-            sky = sample_daylight(light, light_grid,
-                                  along(permute3(crew[k].rays.origin, OWNERS), view, FIELD(GLINT_T)));
+        const vec3 point = along(permute3(crew[k].rays.origin, OWNERS), view, FIELD(GLINT_T));
+        batches[k].levels =
+            light_seen(light, view, batches[k].normal, sample_daylight(light, light_grid, point));
+    }
+    FOR_MEMBERS (due, k) {
+        const viewpoint eye = begin_shading(light, permute3(crew[k].rays.direction, OWNERS));
         const vec3 color = {{FIELD(GLINT_RED), FIELD(GLINT_GREEN), FIELD(GLINT_BLUE)}};
+        const light_levels levels = VX_SHADOWS ? batches[k].levels : (light_levels){1.0f, 1.0f};
         batches[k].color =
-            scale3(shade(light, &eye, color, batches[k].differences, sky), FIELD(GLINT_WEIGHT));
+            scale3(reflect_light(light, &eye, color, batches[k].normal, levels), FIELD(GLINT_WEIGHT));
     }
     FOR_MEMBERS (due, k)
         add_to_rays(&palettes[k], OWNERS,

@@ -137,7 +137,8 @@ __kernel void isosurface(SCENE_PARAMETERS, __global uchar *unused)
         const daylight sky =
             VX_SHADOWS ? sample_daylight(&pass->light, light_grid, along(rays.origin, rays.direction, t))
                        : FULL_DAYLIGHT;
-        color = shade(&pass->light, &eye, color, normal, sky);
+        color = reflect_light(&pass->light, &eye, color, normal,
+                              light_seen(&pass->light, rays.direction, normal, sky));
 #endif
         store_fragments(fragments, &rays, hit.found | at_cap, color, 1.0f, t, pass->first_layer, -1, -1);
     }

@@ -48,17 +48,23 @@ INLINE vfloat read_light(PASS_SPACE const vx_light *light, __global const uchar 
         low[i] = imin(to_vint(inside), light->grid_size[i] - 2);
         f.v[i] = inside - to_vfloat(low[i]);
     }
-    const int row = light->grid_size[0], slice = row * light->grid_size[1];
-    const vuint index = as_vuint(low[0] + low[1] * row + low[2] * slice);
+    const uint row = light->grid_size[0], slice = row * light->grid_size[1];
+    SPILL(cell, as_vuint(low[0]) + as_vuint(low[1]) * row + as_vuint(low[2]) * slice);
+    raw_row pairs[4];
+    FOR_EACH (quad, VX_LANES / QUAD) {
+        size_t offsets[QUAD];
+        find_offsets(&cell, quad, 2, offsets);
+        FOR_EACH (i, 4)
+            fetch_quad(&pairs[i], 1, quad, grid + 2 * (size_t)(i % 2 * row + i / 2 * slice) + kind, offsets);
+    }
     vfloat rows[4];
     FOR_EACH (i, 4) {
-        __global const uchar *cells = grid + 2 * (i % 2 * row + i / 2 * slice) + kind;
 #if VX_LANES > 1
         vint pair;
-        gather_words(cells, index, 2, 1, &pair);
+        unpack_words(&pairs[i], 1, &pair);
         rows[i] = lerp(to_vfloat(pair & 0xFF), to_vfloat(pair >> 16 & 0xFF), f.v[0]);
 #else
-        rows[i] = lerp(cells[2 * index], cells[2 * index + 2], f.v[0]);
+        rows[i] = lerp(pairs[i][0], pairs[i][2], f.v[0]);
 #endif
     }
     return lerp(lerp(rows[0], rows[1], f.v[1]), lerp(rows[2], rows[3], f.v[1]), f.v[2]) * (1.0f / 255);
@@ -103,18 +109,13 @@ INLINE vec3 reflect_light(PASS_SPACE const vx_light *light, const viewpoint *eye
     return color;
 }
 
-/* The same, with the light on the side that the eye sees. */
-INLINE vec3 shade(PASS_SPACE const vx_light *light, const viewpoint *eye, vec3 color, vec3 normal,
-                  daylight sky)
+/* The light on the side of a surface that the eye sees. */
+INLINE light_levels light_seen(PASS_SPACE const vx_light *light, vec3 view, vec3 normal, daylight sky)
 {
-    light_levels levels = {1.0f, 1.0f};
-    if (!sky.is_full) {
-        /* The view is the light mirrored in the halfway vector. */
-        const vfloat along_view = 2.0f * dot3(eye->halfway, eye->to_light) * dot3(eye->halfway, normal) -
-                                  dot3(eye->to_light, normal);
-        levels = light_beside(light, sky, scale3(normal, along_view > 0.0f ? (vfloat)-1.0f : (vfloat)1.0f));
-    }
-    return reflect_light(light, eye, color, normal, levels);
+    if (sky.is_full)
+        return (light_levels){1.0f, 1.0f};
+    const vmask faces_away = dot3(view, normal) > 0.0f;
+    return light_beside(light, sky, scale3(normal, faces_away ? (vfloat)-1.0f : (vfloat)1.0f));
 }
 
 /* Takes a gradient in index space to a unit normal in scene space, and gives its length there. */
