@@ -185,6 +185,13 @@ def test_a_hole_is_an_empty_cube_and_harms_no_neighbour(dtype, hole):
     assert vr.Volume(data).value_range == (1, 1)
 
 
+def test_a_hole_tilts_no_normal():
+    data = np.full((12, 12, 12), 0.7, np.float32)
+    data[np.random.default_rng(0).random(data.shape) < 0.05] = np.nan
+    lighting = vr.Lighting(ambient=0, diffuse=1, specular=0)
+    assert np.allclose(rgba(data, transfer(), lighting=lighting), rgba(data, transfer()), atol=2e-3)
+
+
 def test_lit_holes_and_masked_arrays():
     data = np.ma.masked_greater(blobs(), 0.7)
     picture = rgba(data, transfer(), lighting=vr.Lighting())
