@@ -95,14 +95,25 @@ INLINE void load_row(const brick *from, vuint index, int count, vfloat *values)
     }
 }
 
+#if VX_LANES == 1
+#define RUN_OF(type, bytes, index) ((__global const type *)(bytes))[index]
+#else
+/* PoCL's vload reads item by item, which its compiler is slow to put together. */
+typedef WIDE(uchar) __attribute__((aligned(1))) run_of_uchar;
+typedef WIDE(ushort) __attribute__((aligned(2))) run_of_ushort;
+typedef WIDE(float) __attribute__((aligned(4))) run_of_float;
+#define RUN_OF(type, bytes, index)                                                                           \
+    (*(__global const run_of_##type *)((__global const type *)(bytes) + (index)))
+#endif
+
 /* VX_LANES neighbours along x, one in each lane. */
 INLINE vfloat load_run(__global const uchar *bytes, int type, uint index)
 {
     if (IS_TYPE(type, VX_VOXEL_U8))
-        return to_vfloat(to_vint(load_lanes(bytes + index)));
+        return to_vfloat(to_vint(RUN_OF(uchar, bytes, index)));
     if (IS_TYPE(type, VX_VOXEL_F32))
-        return load_lanes((__global const float *)bytes + index);
-    return from_16_bits(type, to_vint(load_lanes((__global const ushort *)bytes + index)));
+        return RUN_OF(float, bytes, index);
+    return from_16_bits(type, to_vint(RUN_OF(ushort, bytes, index)));
 }
 
 /* Cell statistics are whole numbers of the voxels' own width, or floats for the floating types. */
@@ -111,7 +122,7 @@ enum { LOWEST, HIGHEST, ROUGHNESS };
 INLINE vfloat load_statistics(__global const uchar *bytes, int type, uint index)
 {
     if (MAY_HAVE_HOLES(type))
-        return load_lanes((__global const float *)bytes + index);
+        return RUN_OF(float, bytes, index);
     return load_run(bytes, type, index);
 }
 
