@@ -23,7 +23,6 @@ typedef struct {
 #define vabs fabs
 #define vsaturate(x) clamp(x, 0.0f, 1.0f)
 #define vfloor floor
-#define vdivide(a, b) ((a)*fast_recip(b))
 #define vsqrt fast_sqrt
 #define vrsqrt fast_rsqrt
 
@@ -35,14 +34,17 @@ typedef struct {
         __asm__(instruction ".approx.ftz.f32 %0, %0;" : "+f"(x));                                            \
         return x;                                                                                            \
     }
+FAST(recip, "rcp")
+#define vdivide(a, b) ((a)*fast_recip(b))
 #else
+#define vdivide(a, b) ((a) / (b)) /* Others' native_recip may have only 12 bits, too few to place a plane.   \
+                                   */
 #define FAST(name, instruction)                                                                              \
     INLINE float fast_##name(float x)                                                                        \
     {                                                                                                        \
         return native_##name(x);                                                                             \
     }
 #endif
-FAST(recip, "rcp")
 FAST(sqrt, "sqrt")
 FAST(rsqrt, "rsqrt")
 FAST(exp2, "ex2")
