@@ -37,8 +37,8 @@ typedef struct {
 FAST(recip, "rcp")
 #define vdivide(a, b) ((a)*fast_recip(b))
 #else
-#define vdivide(a, b) ((a) / (b)) /* Others' native_recip may have only 12 bits, too few to place a plane.   \
-                                   */
+/* Others' native_recip may have only 12 bits, too few to place a plane. */
+#define vdivide(a, b) ((a) / (b))
 #define FAST(name, instruction)                                                                              \
     INLINE float fast_##name(float x)                                                                        \
     {                                                                                                        \
