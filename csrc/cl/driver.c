@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-typedef void (*any_function)(void);
 typedef cl_int(VX_CL_CALL *list_platforms)(cl_uint, cl_platform_id *, cl_uint *);
 
 #ifdef _WIN32
@@ -40,10 +39,9 @@ static void *find_symbol(void *library, const char *name)
 }
 #endif
 
-/* ISO C has no cast between object and function pointers. */
-static any_function as_function(void *address)
+vx_any_function vx_as_function(void *address)
 {
-    any_function function;
+    vx_any_function function;
     memcpy(&function, &address, sizeof function);
     return function;
 }
@@ -53,13 +51,13 @@ static list_platforms find_driver_list(void *library)
 {
     typedef void *(VX_CL_CALL * find_extension)(const char *);
     const find_extension find =
-        (find_extension)as_function(find_symbol(library, "clGetExtensionFunctionAddress"));
-    return find ? (list_platforms)as_function(find("clIcdGetPlatformIDsKHR")) : NULL;
+        (find_extension)vx_as_function(find_symbol(library, "clGetExtensionFunctionAddress"));
+    return find ? (list_platforms)vx_as_function(find("clIcdGetPlatformIDsKHR")) : NULL;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a type. */
 #define FROM_EXPORTS(slot, result, name, parameters)                                                         \
-    cl->name = (result(VX_CL_CALL *) parameters)as_function(find_symbol(library, "cl" #name));               \
+    cl->name = (result(VX_CL_CALL *) parameters)vx_as_function(find_symbol(library, "cl" #name));            \
     complete = complete && cl->name;
 #define FROM_TABLE(slot, result, name, parameters)                                                           \
     cl->name = (result(VX_CL_CALL *) parameters)table[slot];                                                 \
@@ -76,7 +74,7 @@ static bool bind_exports(void *library, vx_cl *cl)
 /* cl_khr_icd: every object starts with a pointer to its driver's dispatch table. */
 static bool bind_dispatch_table(cl_platform_id platform, vx_cl *cl)
 {
-    const any_function *table = *(const any_function *const *)platform;
+    const vx_any_function *table = *(const vx_any_function *const *)platform;
     bool complete = true;
     VX_CL_FUNCTIONS(FROM_TABLE)
     return complete;
@@ -101,7 +99,7 @@ static const char *add_platforms(vx_drivers *drivers, const char *name)
     vx_cl cl;
     const bool exports_all = bind_exports(library, &cl);
     const list_platforms list = exports_all
-                                    ? (list_platforms)as_function(find_symbol(library, "clGetPlatformIDs"))
+                                    ? (list_platforms)vx_as_function(find_symbol(library, "clGetPlatformIDs"))
                                     : find_driver_list(library);
     if (!list)
         return "is not an OpenCL 1.2 library";

@@ -20,4 +20,8 @@ typedef struct {
 /* Adds the platforms of an ICD loader or of a driver, unless they are known. Libraries stay loaded. */
 void vx_drivers_add(vx_drivers *drivers, const char *library);
 
+typedef void (*vx_any_function)(void);
+/* ISO C has no cast between object and function pointers. */
+vx_any_function vx_as_function(void *address);
+
 #endif

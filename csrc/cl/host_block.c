@@ -1,9 +1,9 @@
 #include "cl/host_block.h"
 
 #include "base/memory.h"
+#include "cl/driver.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Pinned memory cannot be swapped out, so each use may hold only this much of it. */
 static const size_t POOL_BYTES[] = {[VX_FOR_RESULTS] = 512 * VX_MIB, [VX_FOR_STAGING] = 128 * VX_MIB};
@@ -27,13 +27,12 @@ static void destroy(vx_host_block *block)
 /* cl_nv_create_buffer can make a buffer that stays in host memory. NULL where the driver cannot. */
 static cl_mem create_reachable(const vx_device *device, size_t bytes)
 {
+    typedef cl_mem(VX_CL_CALL * create_buffer)(cl_context, cl_ulong, cl_ulong, size_t, void *, cl_int *);
     const cl_ulong location_host = 1;
-    cl_mem(VX_CL_CALL * create)(cl_context, cl_ulong, cl_ulong, size_t, void *, cl_int *) = NULL;
-    void *address =
-        device->info.is_nvidia
-            ? device->cl->GetExtensionFunctionAddressForPlatform(device->platform, "clCreateBufferNV")
-            : NULL;
-    memcpy(&create, &address, sizeof create);
+    if (!device->info.is_nvidia)
+        return NULL;
+    const create_buffer create = (create_buffer)vx_as_function(
+        device->cl->GetExtensionFunctionAddressForPlatform(device->platform, "clCreateBufferNV"));
     cl_int code = CL_SUCCESS;
     return create ? create(device->context, CL_MEM_READ_WRITE, location_host, bytes, NULL, &code) : NULL;
 }

@@ -51,6 +51,16 @@ void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *sta
     }
 }
 
+/* Left alone, NVIDIA's compiler takes so many registers that too few rays run at once. */
+static const char *register_limit(const vx_sweep *sweep, bool lit, bool is_plain)
+{
+    if (!vx_sweep_device(sweep)->info.is_nvidia || sweep->mode != VX_MODE_COMPOSITE || sweep->layer_count > 1)
+        return "";
+    if (lit)
+        return "-cl-nv-maxrregcount=96";
+    return is_plain ? "-cl-nv-maxrregcount=72" : "";
+}
+
 vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char *name, bool geometry_only,
                           const vx_kernel **kernel, vx_error *error)
 {
@@ -67,13 +77,7 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
     }
     /* On a CPU another build would cost more than the tests that it saves. */
     const bool is_whole = device->info.lanes == 1 && !geometry_only && vx_sweep_is_whole(sweep);
-    /* Left alone, NVIDIA's compiler takes so many registers that too few rays run at once. */
-    const bool is_plain = !gradient_opacity && interpolations == 1 << VX_LINEAR;
-    const char *limit = !device->info.is_nvidia || sweep->mode != VX_MODE_COMPOSITE || sweep->layer_count > 1
-                            ? ""
-                        : lit      ? "-cl-nv-maxrregcount=96"
-                        : is_plain ? "-cl-nv-maxrregcount=72"
-                                   : "";
+    const char *limit = register_limit(sweep, lit, !gradient_opacity && interpolations == 1 << VX_LINEAR);
     char options[400];
     const int used = snprintf(options, sizeof options,
                               "%s -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "
