@@ -134,7 +134,7 @@ def case_a_weak_member_helps_with_a_long_job(trio):
         assert all(share(trio[:2], 400, [1e-3, 4e-3], joining={1}))
 
 
-@pytest.mark.parametrize(("count", "has_time"), [(2000, False), (5000, True)])
+@pytest.mark.parametrize(("count", "has_time"), [(2000, False), (8000, True)])
 def case_a_weak_member_compiles_only_while_there_is_time(trio, count, has_time):
     asked = []
 
