@@ -5,11 +5,12 @@
  * GPU the crew is one ray, and the stages are straight code. */
 #include "volume/scene.h"
 
-/* More gain nothing, since their state leaves the cache. With many layers it would also overflow a stack. */
+/* More than 64 rays gain nothing, since their state leaves the cache. With many layers it would also overflow
+ * a stack. */
 #if VX_LANES == 1 || VX_SLOTS > 8
 #define CREW 1
 #else
-#define CREW 4
+#define CREW (64 / VX_LANES)
 #endif
 
 /* One packet on its way. Lanes that are not live stay where they are. */
@@ -33,7 +34,7 @@ typedef uint squad;
 #define FOR_MEMBERS(group, k) for (int k = 0; k < 1 && (group); k++)
 #else
 #define FOR_MEMBERS(group, k)                                                                                \
-    for (uint left = (group), k; left && (k = 31 - clz(left), true); left ^= 1u << k)
+    for (uint left = (group), k; left && (k = __builtin_ctz(left), true); left &= left - 1)
 #endif
 #define IS_MEMBER(group, k) (((group) >> (k)&1) != 0)
 #define MEMBER_IF(condition, k) ((uint)(condition) << (k))

@@ -35,6 +35,8 @@ typedef struct {
     transfer function;
 } medium;
 
+#define SLOT(matter) (VX_SLOTS == 1 ? 0 : (matter)->index)
+
 /* Of a step's optical depth, the share in front of the mean absorption: about 1/d - 1/(e^d - 1). When depth
  * is wanted, it is the share in front of where the ray stops. */
 INLINE vfloat absorption_share(PASS_SPACE const vx_pass *pass, vfloat depth, vfloat transmittance)
@@ -47,10 +49,10 @@ INLINE vfloat absorption_share(PASS_SPACE const vx_pass *pass, vfloat depth, vfl
 /* The far end where a cell has two ends, else the middle. */
 INLINE vec3 sample_position(const medium *matter, const runner *packet, const stride *step)
 {
-    const walk *way = WALK_OF(packet->walks, matter->index);
+    const walk *way = WALK_OF(packet->walks, SLOT(matter));
     const vfloat end = packet->state.t;
     return along(way->origin, way->direction,
-                 HAS_TWO_ENDS(step->codes[matter->index]) ? end : 0.5f * (step->t + end));
+                 HAS_TWO_ENDS(step->codes[SLOT(matter)]) ? end : 0.5f * (step->t + end));
 }
 
 INLINE vfloat length_where(const medium *matter, vmask wanted, const runner *packet, const stride *step)
@@ -67,7 +69,7 @@ INLINE void locate_samples(const medium *matter, squad active, const runner *cre
     }
     FOR_MEMBERS (active, k) {
         brick voxels = matter->voxels;
-        voxels.lead = crew[k].leads[matter->index];
+        voxels.lead = crew[k].leads[SLOT(matter)];
         fetch_corners(&voxels, &probes[k].index, probes[k].rows);
     }
 }
@@ -87,7 +89,7 @@ INLINE showing take_samples(const medium *matter, squad active, const runner *cr
             USES_CORNERS(interpolation)
                 ? blend_rows(&matter->voxels, interpolation, probes[k].rows, probes[k].fraction)
                 : sample_value(&matter->voxels, interpolation, sample_position(matter, &crew[k], &steps[k]));
-        const vint code = steps[k].codes[matter->index];
+        const vint code = steps[k].codes[SLOT(matter)];
         const vmask by_pieces = is_labels ? NO_LANES : USES_PIECES(code);
         const vmask by_table = IS_ACTIVE(code) & !by_pieces & (value >= function->shape.shown_low) &
                                (value <= function->shape.shown_high);
@@ -106,14 +108,13 @@ INLINE squad find_spans(const medium *matter, squad wanted, runner *crew, const 
     const vx_transfer_shape *shape = &matter->function.shape;
     squad shown = 0;
     FOR_MEMBERS (wanted, k) {
-        const vint code = steps[k].codes[matter->index];
-        const vfloat back = probes[k].value,
-                     front = HAS_TWO_ENDS(code) ? crew[k].fronts[matter->index] : back;
+        const vint code = steps[k].codes[SLOT(matter)];
+        const vfloat back = probes[k].value, front = HAS_TWO_ENDS(code) ? crew[k].fronts[SLOT(matter)] : back;
         const vmask shows = USES_PIECES(code) & (crew[k].state.t > steps[k].t) &
                             (vmax(front, back) >= shape->shown_low) &
                             (vmin(front, back) <= shape->shown_high);
-        crew[k].fronts[matter->index] = back;
-        crew[k].front_times[matter->index] = HAS_TWO_ENDS(code) ? crew[k].state.t : (vfloat)-1.0f;
+        crew[k].fronts[SLOT(matter)] = back;
+        crew[k].front_times[SLOT(matter)] = HAS_TWO_ENDS(code) ? crew[k].state.t : (vfloat)-1.0f;
         probes[k].front = front;
         probes[k].exact_length = length_where(matter, shows, &crew[k], &steps[k]);
         shown |= MEMBER_IF(vany(shows), k);
@@ -138,8 +139,8 @@ INLINE void deposit_exactly(const medium *matter, bool few, squad shown, const r
 }
 
 /* Samples and classifies one layer. deposit_of() then gives each packet's result. */
-OUTLINE showing cross_layer(const medium *matter, squad active, runner *crew, const stride *steps,
-                            probe *probes)
+OUTLINE showing cross_layer(const medium *restrict matter, squad active, runner *restrict crew,
+                            const stride *restrict steps, probe *restrict probes)
 {
     showing shown = take_samples(matter, active, crew, steps, probes);
     FOR_MEMBERS (shown.by_table, k)
@@ -155,7 +156,7 @@ OUTLINE showing cross_layer(const medium *matter, squad active, runner *crew, co
 INLINE vfloat weaken_by_gradient(const medium *matter, const runner *packet, const stride *step, vfloat value,
                                  deposit part)
 {
-    const walk *way = WALK_OF(packet->walks, matter->index);
+    const walk *way = WALK_OF(packet->walks, SLOT(matter));
     const vfloat length = packet->state.t - step->t;
     vfloat magnitude;
     normal_at(matter->layer, &matter->voxels,

@@ -1,4 +1,5 @@
 /* Central differences of the trilinear field. */
+#include "volume/pairs.h"
 #include "volume/sample.h"
 
 /* The four inner rows of a neighbourhood are needed whole, the eight beside them by their middles. */
@@ -9,9 +10,28 @@
         FOR_EACH (j, 4)                                                                                      \
             if (SLOPE_ROW_LENGTH(j, k) > 0)
 
-#if VX_LANES == 1
-INLINE void fetch_slope_rows(const brick *from, int type, const neighbourhood *around, raw_row *rows)
+/* Away from the brick's border, one index serves all of a lane's rows. */
+typedef struct {
+    neighbourhood around;
+    lane_indices first;
+    bool meets_border;
+} stencil;
+
+INLINE stencil locate_stencil(const brick *from, vec3 position)
 {
+    const vx_brick_shape *shape = &from->shape;
+    const neighbourhood around = locate_neighbours(from, position);
+    const vint *high = around.high;
+    return (stencil){around,
+                     {voxel_index(from, high[0] - 2, high[1] - 2, high[2] - 2)},
+                     vany((high[1] < shape->first[1] + 2) | (high[1] >= shape->last[1]) |
+                          (high[2] < shape->first[2] + 2) | (high[2] >= shape->last[2]))};
+}
+
+#if VX_LANES == 1
+INLINE void fetch_slope_rows(const brick *from, int type, const stencil *place, raw_row *rows)
+{
+    const neighbourhood *around = &place->around;
     const int size = VOXEL_BYTES(type), down = from->shape.row_stride * size;
     FOR_SLOPE_ROWS (j, k) {
         const int away = neighbour_along(from, around, 1, j) - neighbour_along(from, around, 1, 1);
@@ -20,36 +40,37 @@ INLINE void fetch_slope_rows(const brick *from, int type, const neighbourhood *a
     }
 }
 #else
-OUTLINE void fetch_outer_row(const brick *from, int type, const neighbourhood *around, int j, int k,
-                             raw_row *row)
+OUTLINE void fetch_border_rows(const brick *from, const neighbourhood *around, raw_row *rows)
 {
-    const int count = SLOPE_ROW_LENGTH(j, k);
-    SPILL(voxel, row_index(from, around, j, k) + (count == 2));
-    if (count == 2)
-        fetch_records(from->bytes, &voxel, VOXEL_BYTES(type), ROW_WORDS(type, 2), row);
-    else
-        fetch_records(from->bytes, &voxel, VOXEL_BYTES(type), ROW_WORDS(type, 4), row);
+    lane_indices voxels[16];
+    FOR_SLOPE_ROWS (j, k)
+        voxels[4 * k + j].lanes = row_index(from, around, j, k) + (SLOPE_ROW_LENGTH(j, k) == 2);
+    FOR_STORED_TYPE (type, from) { /* Each hexadecimal digit is a row: the short ones, then the long. */
+#pragma unroll 1
+        for (uint left = 0xEDB87421; left; left >>= 4)
+            fetch_records(from->bytes, &voxels[left & 15], VOXEL_BYTES(type), ROW_WORDS(type, 2),
+                          &rows[left & 15]);
+#pragma unroll 1
+        for (uint left = 0xA965; left; left >>= 4)
+            fetch_records(from->bytes, &voxels[left & 15], VOXEL_BYTES(type), ROW_WORDS(type, 4),
+                          &rows[left & 15]);
+    }
 }
 
-/* Away from the brick's border, one index serves all of a lane's rows. */
-INLINE void fetch_slope_rows(const brick *from, int type, const neighbourhood *around, raw_row *rows)
+INLINE void fetch_slope_rows(const brick *from, int type, const stencil *place, raw_row *rows)
 {
-    const vx_brick_shape *shape = &from->shape;
-    const vint *high = around->high;
-    if (vany((high[1] < shape->first[1] + 2) | (high[1] >= shape->last[1]) | (high[2] < shape->first[2] + 2) |
-             (high[2] >= shape->last[2]))) {
+    if (__builtin_expect(place->meets_border, false)) {
         raw_row outer[16]; /* Apart from `rows`, which stay in registers. */
-        FOR_SLOPE_ROWS (j, k)
-            fetch_outer_row(from, type, around, j, k, &outer[4 * k + j]);
+        fetch_border_rows(from, &place->around, outer);
         FOR_SLOPE_ROWS (j, k)
             rows[4 * k + j] = outer[4 * k + j];
         return;
     }
-    SPILL(first, voxel_index(from, high[0] - 2, high[1] - 2, high[2] - 2));
-    const size_t size = VOXEL_BYTES(type), down = shape->row_stride * size, back = shape->slice_stride * size;
+    const size_t size = VOXEL_BYTES(type), down = from->shape.row_stride * size,
+                 back = from->shape.slice_stride * size;
     FOR_EACH (quad, VX_LANES / QUAD) {
         size_t corners[QUAD];
-        find_offsets(&first, quad, size, corners);
+        find_offsets(&place->first, quad, size, corners);
         FOR_SLOPE_ROWS (j, k)
             fetch_quad(&rows[4 * k + j], ROW_WORDS(type, SLOPE_ROW_LENGTH(j, k)), quad,
                        from->bytes + k * back + j * down + (SLOPE_ROW_LENGTH(j, k) == 2) * size, corners);
@@ -86,17 +107,17 @@ OUTLINE vec3 differences_around_holes(const brick *from, const neighbourhood *ar
 /* The trilinear field one voxel ahead minus one voxel behind, on each axis: twice the gradient. It is exactly
  * 0 where the voxels are equal. A hole takes `own`, the value at the position, and labels count as 1 where
  * they are `own`. */
-INLINE vec3 differences_in(const brick *from, const neighbourhood *around, bool is_label, vfloat own)
+INLINE vec3 differences_in(const brick *from, const stencil *place, bool is_label, vfloat own)
 {
-    const vec3 f = around->fraction;
+    const vec3 f = place->around.fraction;
     vfloat across[2][2], middle[4][4];
     float scale = 1.0f;
     FOR_STORED_TYPE (type, from) {
         raw_row rows[16];
-        fetch_slope_rows(from, type, around, rows);
-        const bool is_tiny = HAS_TINY_ROWS(type) && !is_label;
+        fetch_slope_rows(from, type, place, rows);
+        const bool is_tiny = HAS_TINY_ROWS(type) && !is_label, is_paired = HAS_PAIRS(type) && !is_label;
         const vfloat right = is_tiny ? f.v[0] * TINY_WEIGHT : f.v[0], left = TINY_WEIGHT - right;
-        scale = is_tiny ? TINY_SCALE : 1.0f;
+        scale = is_tiny ? TINY_SCALE : is_paired ? PAIR_SCALE : 1.0f;
 #define ALONG_X(a, b) (is_tiny ? (a)*left + (b)*right : lerp(a, b, right))
         FOR_EACH (k, 4) {
             FOR_EACH (j, 4) {
@@ -104,6 +125,13 @@ INLINE vec3 differences_in(const brick *from, const neighbourhood *around, bool 
                 vfloat row[4];
                 if (count == 0)
                     continue;
+                if (is_paired) {
+#define PAIR(i) blend_pair(&rows[4 * k + j], type, count, i, right)
+                    middle[k][j] = to_vfloat(PAIR(count / 2 - 1));
+                    if (count == 4)
+                        across[k - 1][j - 1] = to_vfloat(PAIR(2) - PAIR(0));
+                    continue;
+                }
                 if (is_tiny)
                     decode_tiny_row(&rows[4 * k + j], type, count, row);
                 else
@@ -126,12 +154,12 @@ INLINE vec3 differences_in(const brick *from, const neighbourhood *around, bool 
                        lerp(middle[2][2] - middle[0][2], middle[3][2] - middle[1][2], f.v[2]), f.v[1]);
     const vmask meets_hole = is_nan(change.v[0] + change.v[1] + change.v[2]);
     if (MAY_HAVE_HOLES(from->shape.type) && vany(meets_hole))
-        return choose3(meets_hole, differences_around_holes(from, around, own), change);
+        return choose3(meets_hole, differences_around_holes(from, &place->around, own), change);
     return scale3(change, scale);
 }
 
 INLINE vec3 sample_differences(const brick *from, vec3 position, bool is_label, vfloat own)
 {
-    const neighbourhood around = locate_neighbours(from, position);
-    return differences_in(from, &around, is_label, own);
+    const stencil place = locate_stencil(from, position);
+    return differences_in(from, &place, is_label, own);
 }

@@ -50,45 +50,53 @@ typedef struct {
 } raw_row;
 
 #define QUAD 4
+/* Each of four vectors has one part for each quad of lanes, so no shuffle has to cross 128 bits. */
+#define PART(vector, quad) ((vector) * (VX_LANES / QUAD) + (quad))
 
 /* Four lanes' parts of a row. Whole parts are written at once, or the compiler takes a second longer. */
 INLINE void fetch_quad(raw_row *row, int words, int quad, __global const uchar *start, const size_t *offsets)
 {
 #define LOOSE(type, lane) (*(__global const loose_##type *)(start + offsets[lane]))
     if (words == 1) {
-        row->parts[quad] = (int4)(LOOSE(int, 0), LOOSE(int, 1), LOOSE(int, 2), LOOSE(int, 3));
+        row->parts[PART(0, quad)] = (int4)(LOOSE(int, 0), LOOSE(int, 1), LOOSE(int, 2), LOOSE(int, 3));
     } else if (words == 2) {
         FOR_EACH (i, 2) {
             int4 pair = as_int4((long2)(LOOSE(long, 2 * i), LOOSE(long, 2 * i + 1)));
 #ifdef __AVX2__
             __asm__("" : "+v"(pair)); /* Or the halves wait in general registers, which run out. */
 #endif
-            row->parts[2 * quad + i] = pair;
+            row->parts[PART(i, quad)] = pair;
         }
     } else {
         FOR_EACH (i, 4)
-            row->parts[4 * quad + i] = LOOSE(int4, i);
+            row->parts[PART(i, quad)] = LOOSE(int4, i);
     }
 }
 
-/* Keeps the optimiser from merging a shuffle with the loads before it, which it does badly. */
-INLINE vint settled(vint value)
-{
-#if (VX_LANES == 16 && defined(__AVX512F__)) || (VX_LANES == 8 && defined(__AVX2__))
-    __asm__("" : "+v"(value));
-#endif
-    return value;
-}
+/* The same shuffle in each quad: 0 to 3 choose from `a`, and 4 to 7 from `b`. */
+#define PICK(quad, i) (4 * (quad) + (i) % 4 + (i) / 4 * VX_LANES)
+#define PICK4(quad, i, j, k, l) PICK(quad, i), PICK(quad, j), PICK(quad, k), PICK(quad, l)
+#define PICK8(quad, i, j, k, l) PICK4(quad, i, j, k, l), PICK4(quad + 1, i, j, k, l)
+#define PICK16(quad, i, j, k, l) PICK8(quad, i, j, k, l), PICK8(quad + 2, i, j, k, l)
+#define IN_QUADS(a, b, i, j, k, l) settled(__builtin_shufflevector(a, b, WIDE(PICK)(0, i, j, k, l)))
+#define EVEN(a, b) IN_QUADS(a, b, 0, 2, 4, 6)
+#define ODD(a, b) IN_QUADS(a, b, 1, 3, 5, 7)
 
-#define EVEN(a, b) settled((vint)((a).even, (b).even))
-#define ODD(a, b) settled((vint)((a).odd, (b).odd))
+/* Turns records of four words, one in each part, into four words in each lane, or back. */
+INLINE void transpose_words(vint *words)
+{
+    const vint even[2] = {EVEN(words[0], words[1]), EVEN(words[2], words[3])};
+    const vint odd[2] = {ODD(words[0], words[1]), ODD(words[2], words[3])};
+    words[0] = EVEN(even[0], even[1]), words[1] = EVEN(odd[0], odd[1]);
+    words[2] = ODD(even[0], even[1]), words[3] = ODD(odd[0], odd[1]);
+}
 
 INLINE void unpack_words(const raw_row *row, int count, vint *words)
 {
     FOR_EACH (i, 4) {
         if (i >= count)
             break;
-        const int4 *parts = row->parts + i * VX_LANES / 4;
+        const int4 *parts = row->parts + PART(i, 0);
 #if VX_LANES == 8
         words[i] = settled((vint)(parts[0], parts[1]));
 #else
@@ -99,30 +107,8 @@ INLINE void unpack_words(const raw_row *row, int count, vint *words)
         const vint even = EVEN(words[0], words[1]);
         words[1] = ODD(words[0], words[1]), words[0] = even;
     } else if (count == 4) {
-        const vint even[2] = {EVEN(words[0], words[1]), EVEN(words[2], words[3])};
-        const vint odd[2] = {ODD(words[0], words[1]), ODD(words[2], words[3])};
-        words[0] = EVEN(even[0], even[1]), words[1] = EVEN(odd[0], odd[1]);
-        words[2] = ODD(even[0], even[1]), words[3] = ODD(odd[0], odd[1]);
+        transpose_words(words);
     }
-}
-
-#if VX_LANES == 8
-#define ZIP_LOW(a, b) settled(__builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11))
-#define ZIP_HIGH(a, b) settled(__builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15))
-#else
-#define ZIP_LOW(a, b)                                                                                        \
-    settled(__builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23))
-#define ZIP_HIGH(a, b)                                                                                       \
-    settled(__builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31))
-#endif
-
-/* Turns four words in each lane into records of four words, one for each lane, in memory order. */
-INLINE void interleave_words(vint *words)
-{
-    const vint even[2] = {ZIP_LOW(words[0], words[2]), ZIP_HIGH(words[0], words[2])};
-    const vint odd[2] = {ZIP_LOW(words[1], words[3]), ZIP_HIGH(words[1], words[3])};
-    FOR_EACH (i, 2)
-        words[2 * i] = ZIP_LOW(even[i], odd[i]), words[2 * i + 1] = ZIP_HIGH(even[i], odd[i]);
 }
 #endif
 
@@ -204,7 +190,7 @@ INLINE vfloat look_up_short(__global const float *table, vint index)
 {
     return __builtin_ia32_vpermi2varps512(vload16(0, table), index, vload16(1, table));
 }
-#elif VX_LANES == 8 && defined(__AVX2__)
+#elif VX_AVX2
 #define SHORT_TABLE 16
 INLINE vfloat look_up_short(__global const float *table, vint index)
 {
@@ -223,24 +209,9 @@ INLINE vfloat permute(vfloat values, vint order)
     return values;
 #elif VX_LANES == 16 && defined(__AVX512F__)
     return __builtin_ia32_permvarsf512(values, order);
-#elif VX_LANES == 8 && defined(__AVX2__)
+#elif VX_AVX2
     return __builtin_ia32_permvarsf256(values, order);
 #else
     return shuffle(values, as_vuint(order));
-#endif
-}
-
-/* The numbers of the lanes whose bit is set, in the lowest lanes. */
-INLINE vint lanes_in(uint bits)
-{
-#if VX_LANES == 16 && defined(__AVX512F__)
-    return __builtin_ia32_compresssi512_mask(LANE_INDEX, (vint)0, bits);
-#else
-    int numbers[VX_LANES + 1] = {0}, count = 0;
-    FOR_EACH (lane, VX_LANES) {
-        numbers[count] = lane;
-        count += bits >> lane & 1;
-    }
-    return load_lanes(numbers);
 #endif
 }

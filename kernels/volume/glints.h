@@ -13,6 +13,13 @@ typedef union {
     float4 rows[VX_LANES];
 } color_rows;
 
+/* Where transpose_words() puts a lane. */
+#if VX_LANES == 1
+#define ROW_OF(lane) 0
+#else
+#define ROW_OF(lane) PART((lane)&3, (lane) >> 2)
+#endif
+
 /* A packet's waiting samples in each layer, and its rays' colours so far. */
 typedef struct {
     lane_queue queues[VX_SLOTS];
@@ -39,17 +46,17 @@ INLINE void spread_colors(vec3 color, color_rows *spread)
     spread->rows[0] = (float4)(color.v[0], color.v[1], color.v[2], 0.0f);
 #else
     *spread = (color_rows){{as_vint(color.v[0]), as_vint(color.v[1]), as_vint(color.v[2]), (vint)0}};
-    interleave_words(spread->words);
+    transpose_words(spread->words);
 #endif
 }
 
 INLINE void add_to_rays(palette *colors, vint lanes, vec3 color)
 {
-    SPILL(owner, as_vuint(lanes));
+    SPILL(owner, as_vuint((vint)ROW_OF(lanes)));
     color_rows shares;
     spread_colors(color, &shares);
     FOR_EACH (lane, VX_LANES)
-        colors->sums.rows[VX_LANES == 1 ? 0 : owner.at[lane]] += ((SPILLED float4 *)shares.rows)[lane];
+        colors->sums.rows[owner.at[lane]] += ((SPILLED float4 *)shares.rows)[ROW_OF(lane)];
 }
 
 INLINE vec3 sums_of(const palette *colors)
@@ -57,12 +64,9 @@ INLINE vec3 sums_of(const palette *colors)
 #if VX_LANES == 1
     return (vec3){{colors->sums.rows[0].x, colors->sums.rows[0].y, colors->sums.rows[0].z}};
 #else
-    raw_row rows;
-    vint words[4];
-    FOR_EACH (lane, VX_LANES)
-        rows.parts[lane] = as_int4(colors->sums.rows[lane]);
-    unpack_words(&rows, 4, words);
-    return (vec3){{as_vfloat(words[0]), as_vfloat(words[1]), as_vfloat(words[2])}};
+    color_rows sums = colors->sums;
+    transpose_words(sums.words);
+    return (vec3){{as_vfloat(sums.words[0]), as_vfloat(sums.words[1]), as_vfloat(sums.words[2])}};
 #endif
 }
 
@@ -71,14 +75,15 @@ typedef struct {
     const vfloat *fields;
     int count; /* The other lanes repeat the first, and add nothing. */
     vint owners;
-    neighbourhood around;
+    stencil place;
     vec3 differences, normal, color;
     light_levels levels;
 } glints;
 
 /* Shades the first VX_LANES samples of each packet in `due`, or all if there are fewer. */
-OUTLINE void shade_glints(PASS_SPACE const scene *world, int index, __global const uchar *bytes,
-                          __global const uchar *light_grid, squad due, const runner *crew, palette *palettes)
+OUTLINE void shade_glints(PASS_SPACE const scene *restrict world, int index, __global const uchar *bytes,
+                          __global const uchar *light_grid, squad due, const runner *restrict crew,
+                          palette *restrict palettes)
 {
     PASS_SPACE const vx_light *light = &world->pass.light;
     PASS_SPACE const vx_layer *layer = &world->layers[index];
@@ -91,12 +96,12 @@ OUTLINE void shade_glints(PASS_SPACE const scene *world, int index, __global con
         batches[k].fields = pop_lanes(&palettes[k].queues[index], &batches[k].count);
         const vint order = LANE_INDEX < batches[k].count ? LANE_INDEX : (vint)0;
         OWNERS = as_vint(permute(FIELD(GLINT_LANE), order));
-        batches[k].around =
-            locate_neighbours(&voxels, along(permute3(way->origin, OWNERS), permute3(way->direction, OWNERS),
-                                             permute(FIELD(GLINT_T), order)));
+        batches[k].place =
+            locate_stencil(&voxels, along(permute3(way->origin, OWNERS), permute3(way->direction, OWNERS),
+                                          permute(FIELD(GLINT_T), order)));
     }
     FOR_MEMBERS (due, k)
-        batches[k].differences = differences_in(&voxels, &batches[k].around, IS_LABELS(layer),
+        batches[k].differences = differences_in(&voxels, &batches[k].place, IS_LABELS(layer),
                                                 NEEDS_VALUE ? FIELD(GLINT_VALUE) : (vfloat)0.0f);
     FOR_MEMBERS (due, k) {
         vfloat magnitude;

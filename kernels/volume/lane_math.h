@@ -1,6 +1,13 @@
 /* Arithmetic on lanes. CPU drivers' own fmin, exp2 and pow are several times slower than these. */
 #include "lanes.h"
 
+/* Whether a vector is one of AVX2's registers, and the compiler takes its built-ins. */
+#if VX_LANES == 8 && defined(__AVX2__)
+#define VX_AVX2 1
+#else
+#define VX_AVX2 0
+#endif
+
 #define UNROLL _Pragma("unroll")
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
 /* For large functions. A CPU's compiler optimises an inline function again in each of its callers, which
@@ -62,11 +69,24 @@ INLINE vfloat vmax(vfloat a, vfloat b)
 
 #define vabs(x) as_vfloat(as_vint(x) & 0x7FFFFFFF)
 #define vsaturate(x) vmin(vmax(x, 0.0f), 1.0f)
+#if VX_AVX2
+#define vfloor(x) __builtin_ia32_roundps256(x, 9) /* Down, without an exception. */
+#else
 #define vfloor(x) (to_vfloat(to_vint((x) + 1.0f)) - 1.0f) /* For x above -1. */
+#endif
 #define vdivide(a, b) ((a) / (b))
 #define vsqrt(x) sqrt((vfloat)(x))
 #define vrsqrt(x) (1.0f / vsqrt(x))
 #endif
+
+/* Hides a value from the optimiser, which merges shuffles with loads badly, and narrows AVX2's masks. */
+INLINE vint settled(vint value)
+{
+#if (VX_LANES == 16 && defined(__AVX512F__)) || VX_AVX2
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
 
 INLINE vint imin(vint a, vint b)
 {
@@ -159,6 +179,13 @@ INLINE vfloat vpow(vfloat x, float exponent)
 #if VX_LANES == 1
     return fast_exp2(exponent * fast_log2(fmax(x, 1e-30f)));
 #else
+    if (exponent == (float)((int)exponent & 0xFF)) { /* Squaring is quicker. */
+        vfloat power = 1.0f;
+        for (int bits = exponent; bits; bits >>= 1, x *= x)
+            if (bits & 1)
+                power *= x;
+        return power;
+    }
     return 1.0f - absorbed(vmax(-exponent * vlog(vmax(x, 1e-30f)), 0.0f));
 #endif
 }

@@ -16,17 +16,49 @@ INLINE void clear_queue(lane_queue *queue)
     queue->count = queue->front = 0;
 }
 
+#if VX_LANES > 1
+/* For each byte, the numbers of its set bits, as nibbles from the lowest. */
+#define SET_BITS_1(later) (later), (later) << 4
+#define SET_BITS_2(later) SET_BITS_1(later), SET_BITS_1((later) << 4 | 1)
+#define SET_BITS_3(later) SET_BITS_2(later), SET_BITS_2((later) << 4 | 2)
+#define SET_BITS_4(later) SET_BITS_3(later), SET_BITS_3((later) << 4 | 3)
+#define SET_BITS_5(later) SET_BITS_4(later), SET_BITS_4((later) << 4 | 4)
+#define SET_BITS_6(later) SET_BITS_5(later), SET_BITS_5((later) << 4 | 5)
+#define SET_BITS_7(later) SET_BITS_6(later), SET_BITS_6((later) << 4 | 6)
+__constant uint SET_BITS[256] = {SET_BITS_7(0u), SET_BITS_7(7u)};
+#endif
+
+/* For each lane, which lane has the set bit of rank `places`. Both count modulo VX_LANES, as permute() does.
+ */
+INLINE vint lanes_in(uint bits, vint places)
+{
+#if VX_LANES == 1
+    return 0;
+#elif VX_LANES == 8
+    return as_vint((vuint)SET_BITS[bits] >> as_vuint(places << 2));
+#elif defined(__AVX512F__)
+    return as_vint(permute(as_vfloat(__builtin_ia32_compresssi512_mask(LANE_INDEX, (vint)0, bits)), places));
+#else
+    const vint later = (places & 15) - (int)popcount(bits & 0xFF);
+    return as_vint(later < 0 ? (vuint)SET_BITS[bits & 0xFF] >> as_vuint(places << 2) & 7
+                             : (vuint)SET_BITS[bits >> 8] >> as_vuint(later << 2) | 8);
+#endif
+}
+
 /* Takes the first `count` fields. */
 INLINE void push_lanes(lane_queue *queue, vmask wanted, const vfloat *fields, int count)
 {
     const uint bits = mask_bits(wanted);
     const vint place = (vint)LANE_INDEX - queue->count;
-    const vint order = as_vint(permute(as_vfloat(lanes_in(bits)), place & (VX_LANES - 1)));
-    FOR_EACH (i, count) {
+    const vint order = lanes_in(bits, place);
+    vfloat *front = FRONT(queue), *back = queue->packets[VX_LANES == 1 ? 0 : !queue->front];
+    FOR_EACH (i, QUEUE_FIELDS) {
+        if (i >= count)
+            break;
         const vfloat moved = permute(fields[i], order);
-        FRONT(queue)[i] = VX_LANES == 1 ? moved : place < 0 ? FRONT(queue)[i] : moved;
+        front[i] = VX_LANES == 1 ? moved : place < 0 ? front[i] : moved;
         if (VX_LANES > 1)
-            queue->packets[!queue->front][i] = moved;
+            back[i] = moved;
     }
     queue->count = VX_LANES == 1 ? bits : queue->count + popcount(bits);
 }

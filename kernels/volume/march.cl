@@ -124,9 +124,8 @@ INLINE squad advance(const launch *job, squad all, int stragglers, runner *crew,
     squad ending = 0;
     FOR_MEMBERS (all, k) {
         const progress *state = &crew[k].state;
-        vmask live = (state->t < crew[k].exit) & (state->transmittance >= pass->stop_transmittance);
-        if (COUNTS_STEPS(pass))
-            live &= state->steps < pass->max_steps;
+        const vmask live = (state->t < crew[k].exit) & (state->transmittance >= pass->stop_transmittance) &
+                           (state->steps < pass->max_steps);
         crew[k].live = live;
         ending |= MEMBER_IF(popcount(mask_bits(live)) <= stragglers, k);
     }

@@ -36,7 +36,7 @@ INLINE vfloat next_block_plane(PASS_SPACE const vx_layer *layer, const walk *way
 /* Steps for each voxel of length. */
 INLINE vfloat rate_of(PASS_SPACE const vx_layer *layer, vint code, vfloat care)
 {
-    const vfloat own = VX_RATE_OF(code, as_vfloat) * (code < VX_CELL_EXACT ? care : (vfloat)1.0f);
+    const vfloat own = VX_RATE_OF(code, as_vfloat) * care;
     const vfloat chosen = own * layer->follows_map + layer->fixed_rate;
     return VX_DEPTH ? vmax(chosen, 2.0f) : chosen;
 }
@@ -53,7 +53,7 @@ typedef struct {
     vfloat t;
 } stride;
 
-/* How much of their rate gentle cells keep. */
+/* How much of their rate cells keep. */
 INLINE vfloat care_of(PASS_SPACE const vx_pass *pass, vfloat transmittance)
 {
     return vsqrt(vsaturate(transmittance * pass->care));
@@ -125,8 +125,8 @@ INLINE bool take_stride(PASS_SPACE const scene *world, runner *packet, stride *s
 }
 
 /* Moves each packet to the end of its next stride, and gives those that pass through matter. */
-OUTLINE squad take_strides(PASS_SPACE const scene *world, const layer_buffers *buffers, squad all,
-                           runner *crew, stride *steps)
+OUTLINE squad take_strides(PASS_SPACE const scene *restrict world, const layer_buffers *restrict buffers,
+                           squad all, runner *restrict crew, stride *restrict steps)
 {
     FOR_LAYERS (world, i) {
         const vx_brick_shape shape = world->layers[i].brick;
