@@ -74,12 +74,13 @@ INLINE void scout(search *quest)
 
 #define HAS_ROOM(quest) ((quest)->runs[RUNS - 1].exit == 0.0f)
 
+/* A ray with no room for another run lengthens its latest. */
 INLINE void note_cell(search *quest, vmask may_win, interval cell)
 {
     interval *runs = quest->runs;
     const vmask is_apart = (runs[0].exit < cell.enter) | (runs[0].exit == 0.0f);
-    const vmask begins =
-        may_win & (is_apart | ((cell.enter - runs[0].enter) * quest->way->speed > LONGEST_RUN));
+    const vmask is_long = (cell.enter - runs[0].enter) * quest->way->speed > LONGEST_RUN;
+    const vmask begins = may_win & HAS_ROOM(quest) & (is_apart | is_long);
     FOR_EACH (k, RUNS - 1) {
         const int i = RUNS - 1 - k;
         runs[i].enter = begins ? runs[i - 1].enter : runs[i].enter;
@@ -89,18 +90,18 @@ INLINE void note_cell(search *quest, vmask may_win, interval cell)
     runs[0].exit = may_win ? cell.exit : runs[0].exit;
 }
 
-/* Goes on until each ray is through or has no room for another run. */
+/* Goes on, block by block, until each ray is through or has no room for another run. */
 INLINE void find_runs(search *quest)
 {
     const vx_brick_shape *shape = &quest->voxels.shape;
     const walk *way = quest->way;
     FOR_EACH (i, RUNS)
         quest->runs[i] = (interval){0.0f, 0.0f};
-    for (vmask open; open = IS_OPEN(quest, quest->t) & HAS_ROOM(quest), vany(open);) {
+    for (vmask open; open = settled(IS_OPEN(quest, quest->t) & HAS_ROOM(quest)), vany(open);) {
         spot here = find_spot(way, quest->t);
         const vfloat block_end =
             advance_past(quest->t, vmin(exit_time(way, here, BLOCK_BITS, 0, 0), quest->exit));
-        const vmask may_win = open & (block_ceiling(quest, shape, here) > quest->best);
+        const vmask may_win = settled(open & (block_ceiling(quest, shape, here) > quest->best));
         vfloat t = quest->t;
         quest->t = open ? block_end : t;
         if (!vany(may_win))
@@ -109,9 +110,8 @@ INLINE void find_runs(search *quest)
             const vfloat end = advance_past(t, vmin(exit_time(way, here, CELL_BITS, 0, 0), quest->exit));
             const vfloat ceiling = ceiling_of(quest, cell_index(shape, here), shape->cell_plane);
             note_cell(quest, within & (ceiling > quest->best), (interval){t, end});
-            quest->t = within ? end : quest->t;
             t = vmin(end, quest->exit);
-            within &= (end < block_end) & HAS_ROOM(quest);
+            within &= end < block_end;
         }
     }
 }
@@ -132,12 +132,12 @@ INLINE void take_leg(search *quest, leg *step)
     }
 }
 
-/* A cubic stays under its Bezier points, which spares a GPU most searches for a crest. */
+/* A cubic stays under its Bezier points, which spares most searches for a crest. */
 INLINE vfloat raise_to_peak(vfloat best, profile shape)
 {
     best = vmax(shape.c[0], vmax(evaluate(shape, 1.0f), best));
     const vfloat bulge = shape.c[0] + (1.0f / 3) * vmax(shape.c[1], 2.0f * shape.c[1] + shape.c[2]);
-    if (VX_LANES > 1 || vany(bulge > best))
+    if (vany(bulge > best))
         best = vmax(evaluate(shape, find_crest(shape)), best);
     return best;
 }
@@ -158,7 +158,8 @@ INLINE void walk_runs(search *quest)
                 profile shape = profile_of(quest->layer, &quest->voxels, quest->way, &steps[i], live, &end);
                 FOR_EACH (k, 4)
                     shape.c[k] *= SIGN;
-                quest->best = live ? raise_to_peak(quest->best, shape) : quest->best;
+                shape.c[0] = live ? shape.c[0] : (vfloat)-INFINITY;
+                quest->best = raise_to_peak(quest->best, shape);
             } while (shorten_leg(&quest->voxels, &steps[i], end));
         }
     }
