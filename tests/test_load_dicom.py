@@ -1,5 +1,6 @@
 """DICOM as it comes from scanners and archives."""
 
+import itertools
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ from scan_files import AFFINE, VOXELS, assert_same_scan, dicom_image, write_dico
 import voxray as vr
 
 pydicom = pytest.importorskip("pydicom")
+imagecodecs = pytest.importorskip("imagecodecs")
 uid = pydicom.uid
 
 CORONAL = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -145,6 +147,68 @@ def test_compressed_slices(tmp_path, syntax):
         assert writer.Write()
         assert pydicom.dcmread(path).file_meta.TransferSyntaxUID.is_compressed
     assert_same_scan(vr.load(tmp_path), voxels, zyx(AFFINE), atol=1e-3)
+
+
+def write_stream(path, pixels, syntax, stream, bits=16):
+    dataset = dicom_image(pixels, BitsStored=bits, HighBit=bits - 1)
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.add_new("PixelData", "OB", pydicom.encaps.encapsulate([bytes(stream)]))
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+PLANE = np.tile(VOXELS[0] + 1024, (4, 4)).astype(np.uint16)
+STREAMS = {
+    uid.JPEGLosslessSV1: imagecodecs.jpeg8_encode(PLANE, lossless=True, predictor=1, bitspersample=16),
+    uid.JPEGLSLossless: imagecodecs.jpegls_encode(PLANE),
+    uid.JPEG2000Lossless: imagecodecs.jpeg2k_encode(PLANE, codecformat="j2k"),
+}
+
+
+@pytest.mark.parametrize("bits", [7, 10, 15])
+def test_signed_values_in_a_narrow_stream(tmp_path, bits):
+    signed = VOXELS[0] % 2**bits - 2 ** (bits - 1) if bits < 15 else VOXELS[0]
+    unsigned = (signed & (2**bits - 1)).astype(np.uint8 if bits < 8 else np.uint16)
+    stream = imagecodecs.jpeg8_encode(unsigned, lossless=True, predictor=4, bitspersample=bits)
+    path = write_stream(tmp_path / "a.dcm", signed, uid.JPEGLossless, stream, bits)
+    np.testing.assert_array_equal(vr.load(path), signed[None])
+
+
+def test_lossy_jpeg_of_12_bits(tmp_path):
+    stream = imagecodecs.jpeg8_encode(PLANE, 100, bitspersample=12)
+    volume = vr.load(write_stream(tmp_path / "a.dcm", PLANE, uid.JPEGExtended12Bit, stream, 12))
+    np.testing.assert_allclose(volume, PLANE[None], atol=2)
+
+
+@pytest.mark.parametrize(
+    "name", ["dcmtk_+eb+cr", "dcmtk_+eb+cy+s2", "jpeg_gdcm", "jls_lossy_line", "gdcm_KY"]
+)
+def test_colours_are_as_gdcm_gives_them(name):
+    path = pydicom.data.get_testdata_file(f"SC_rgb_{name}.dcm", download=False)
+    channels = [np.asarray(layer.volume)[0] for layer in vr.load_channels(path)]
+    np.testing.assert_array_equal(
+        np.dstack(channels), pydicom.pixels.pixel_array(path, decoding_plugin="gdcm")
+    )
+
+
+@pytest.mark.parametrize("syntax", STREAMS)
+def test_a_damaged_stream_loads_or_is_refused_by_name(tmp_path, syntax):
+    """GDCM, which pydicom prefers where it is installed, aborts on some of these."""
+    for place, byte in itertools.product(range(64), (0, 255)):
+        stream = bytearray(STREAMS[syntax])
+        stream[place] = byte
+        try:
+            assert vr.load(write_stream(tmp_path / "a.dcm", PLANE, syntax, stream)).shape == (1, *PLANE.shape)
+        except ValueError as error:
+            assert "a.dcm" in str(error) and "plugin" not in str(error)
+
+
+@pytest.mark.parametrize("syntax", STREAMS)
+def test_a_stream_that_does_not_fill_its_frame(tmp_path, syntax):
+    with pytest.raises(ValueError, match="holds 48x36 pixels, not 36x48"):
+        vr.load(write_stream(tmp_path / "a.dcm", PLANE.T.copy(), syntax, STREAMS[syntax]))
+    with pytest.raises(ValueError, match=r"the pixels of a\.dcm"):
+        vr.load(write_stream(tmp_path / "a.dcm", PLANE, syntax, STREAMS[syntax][:-300]))
 
 
 def test_frames_without_functional_groups(tmp_path):

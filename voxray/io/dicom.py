@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import dicom_frames, lazy, space
+from . import dicom_codecs, dicom_frames, lazy, space
 from .dicom_frames import PIXEL_TAGS, Frame
 from .stack import RGB, Refusal, Request, Stack, library
 
@@ -75,15 +75,18 @@ def _stored_pixels(frames: list[Frame]) -> Iterator[NDArray[Any]]:
     """Of frames of one file."""
     pixels, dataset = library("pydicom.pixels", "dicom"), frames[0].dataset
     syntax = dataset.file_meta.TransferSyntaxUID
+    plugin = dicom_codecs.plugin_for(syntax)
     tag = next(tag for tag in PIXEL_TAGS if tag in dataset)
     unread = dataset.get_item(tag, keep_deferred=True)
     if frames[0].number is None:
-        plane = pixels.pixel_array(dataset)
+        plane = pixels.pixel_array(dataset, decoding_plugin=plugin)
         dataset[tag] = unread  # Else the dataset would keep its pixels.
         yield plane
     else:
         source = dataset if syntax.is_deflated or dataset.preamble is None else dataset.filename
-        yield from pixels.iter_pixels(source, indices=[frame.number for frame in frames])
+        yield from pixels.iter_pixels(
+            source, indices=[frame.number for frame in frames], decoding_plugin=plugin
+        )
 
 
 def _without_padding(plane: NDArray[Any], frame: Frame) -> NDArray[Any]:
@@ -118,10 +121,10 @@ def _decode(
                 elif rescales:
                     plane = plane * frame.rescale[0] + frame.rescale[1]
                 block[place] = plane
-        except (MemoryError, OSError):
+        except (ImportError, MemoryError, OSError):
             raise
         except Exception as error:  # Decoders raise whatever a damaged file leads to.
-            raise Refusal(f"the pixels of {frames[places[0]].name}: {error}") from error
+            raise Refusal(f"the pixels of {frames[places[0]].name}: {dicom_codecs.cause(error)}") from error
 
     return block
 
