@@ -63,6 +63,27 @@ def test_what_would_be_misread_is_refused(tmp_path, name, old, new, cause):
         load_edited(tmp_path, name, old, new)
 
 
+TEXTS = HEADERS | {
+    "a.vtk": "# vtk DataFile Version 3.0\nscan\nASCII\nDATASET STRUCTURED_POINTS\n",
+    "a.obj": "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n",
+    "a.ply": "ply\nformat ascii 1.0\nelement vertex 0\nend_header\n",
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_the_way_that_text_was_saved_is_named(tmp_path, name):
+    load, path = vr.load_mesh if name in ("a.obj", "a.ply") else vr.load, tmp_path / name
+    path.write_text(TEXTS[name], "utf-16")
+    with pytest.raises(ValueError, match=f"{name}.*UTF-16"):
+        load(path)
+    path.write_text(TEXTS[name], newline="\r")
+    if name == "a.obj":
+        assert load(path).faces.tolist() == [[0, 1, 2]]
+    else:
+        with pytest.raises(ValueError, match=f"{name}.*CR alone"):
+            load(path)
+
+
 def test_an_empty_slice_is_not_filled_in(tmp_path):
     folder = scan_files.write_dicom(tmp_path)
     (folder / "LOCKFILE").touch()

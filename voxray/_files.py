@@ -1,9 +1,11 @@
-"""Writes a file whole or not at all."""
+"""Paths, faults of text files, and writing a file whole or not at all."""
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -15,6 +17,17 @@ def as_path(name: str, path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"{name} must be a string or a Path, got {type(path).__name__}")
     return Path(path).expanduser()
+
+
+def text_fault(path: Path) -> str | None:
+    """What is wrong with the way that a file which should begin with text was saved."""
+    with path.open("rb") as file:
+        start = file.read(256)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "it is saved as UTF-16; save it as UTF-8"
+    if re.match(rb"[^\0\r\n]*\r+[^\r\n]", start):
+        return "its lines end in CR alone; save it with LF or CRLF line ends"
+    return None
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._files import PathLike, as_path
+from .._files import PathLike, as_path, text_fault
 from .mesh import Mesh
 
 _FACE_COUNTS = {"ply": rb"^element\s+face\s+(\d+)", "off": rb"OFF\s+(?:#.*\s+)*\d+\s+(\d+)"}
@@ -57,9 +57,10 @@ def load_mesh(path: PathLike, **options: Any) -> Mesh:
     except (MemoryError, OSError):
         raise
     except Exception as error:  # Its readers raise whatever a damaged file leads to.
-        raise ValueError(f"cannot read {file} as a mesh: {error}") from error
+        raise ValueError(f"cannot read {file} as a mesh: {text_fault(file) or error}") from error
     if len(loaded.faces) == 0:
-        raise ValueError(f"{file} holds no triangles, or is cut short")
+        cause = text_fault(file) or "it holds no triangles, or is cut short"
+        raise ValueError(f"cannot read {file} as a mesh: {cause}")
     promised = re.search(_FACE_COUNTS[kind], header, re.MULTILINE) if kind in _FACE_COUNTS else None
     if promised and len(loaded.faces) < int(promised[1]):
         raise ValueError(f"{file} is cut short: it has {len(loaded.faces)} of {int(promised[1])} faces")

@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import _files
 from .._errors import Error
 from . import arrays, dicom, dicom_frames, itk, mrc, nifti, nrrd, ome_zarr, slices, tiff, vtk
 from .stack import AmbiguityError, Refusal, Request, Stack, check_level, choose
 
 _MOST_FILES = 200_000
+_TEXT_HEADERS = (".nrrd", ".nhdr", ".mha", ".mhd", ".vtk")
 
 
 class Format(NamedTuple):
@@ -129,6 +131,8 @@ def _format_of(path: Path, request: Request) -> Format:
         raise Refusal(
             f"its suffix is none of {known}, and it is not DICOM; raw voxels need shape= and dtype="
         )
+    if path.name.lower().endswith(_TEXT_HEADERS) and (fault := _files.text_fault(path)):
+        raise Refusal(fault)
     return kind
 
 
