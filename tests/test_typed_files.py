@@ -93,6 +93,16 @@ def test_an_empty_slice_is_not_filled_in(tmp_path):
         vr.load(folder)
 
 
+def test_obj_indices_that_count_back(tmp_path):
+    pytest.importorskip("trimesh")
+    path = tmp_path / "a.obj"
+    path.write_text("".join(f"v 0 0 {z}\nv 1 0 {z}\nv 0 1 {z}\nf -3//1 -2//1 -1//1\n" for z in (0, 5)))
+    assert vr.load_mesh(path).faces.tolist() == [[0, 1, 2], [3, 4, 5]]
+    path.write_text(TEXTS["a.obj"].replace("1 2 3", "0 1 2"))
+    with pytest.raises(ValueError, match=r"a\.obj.*counted from 1"):
+        vr.load_mesh(path)
+
+
 def test_an_off_file_that_is_cut_short(tmp_path):
     pytest.importorskip("trimesh")
     (tmp_path / "a.off").write_text("OFF\n# Two faces.\n4 2 0\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n3 0 1 2\n3 0 1")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,29 @@ from .mesh import Mesh
 _FACE_COUNTS = {"ply": rb"^element\s+face\s+(\d+)", "off": rb"OFF\s+(?:#.*\s+)*\d+\s+(\d+)"}
 
 
+def _counted_from_the_start(lines: list[str]) -> Iterator[str]:
+    """A negative index counts back from its own line, but trimesh counts from the end of the file."""
+    count = 0
+    for line in lines:
+        kind, *words = line.split()
+        count += kind == "v"
+        if kind == "f":
+            numbers = [number + count + 1 if number < 0 else number for number in map(int, words)]
+            if min(numbers, default=1) < 1:
+                raise ValueError(f"its face {line[:60]!r} names no vertex; they are counted from 1")
+            line = " ".join(["f", *map(str, numbers)])
+        yield line
+
+
 def _plain_obj(file: Path) -> io.StringIO:
     """Only the vertices and faces, evenly spaced. trimesh skips lines that are indented or have tabs, and
     repeats the vertices for each material."""
     text = file.read_text("utf-8-sig", errors="replace").replace("\\\n", " ")
     lines = re.findall(r"^[ \t]*([vf][ \t][^#\n]*)", text, re.MULTILINE)
-    return io.StringIO(re.sub(r"/\S*", "", "\n".join(" ".join(line.split()) for line in lines)))
+    text = re.sub(r"/\S*", "", "\n".join(" ".join(line.split()) for line in lines))
+    if re.search(r"\nf.* [-0]", text):
+        text = "\n".join(_counted_from_the_start(text.splitlines()))
+    return io.StringIO(text)
 
 
 def _distinct_rows(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
@@ -49,8 +67,8 @@ def load_mesh(path: PathLike, **options: Any) -> Mesh:
     kind = file.suffix.lower().lstrip(".")
     with file.open("rb") as stream:
         header = stream.read(65536)
-    source = _plain_obj(file) if kind == "obj" else str(file)
     try:
+        source = _plain_obj(file) if kind == "obj" else str(file)
         loaded = trimesh.load_mesh(source, kind, process=False, maintain_order=True, skip_materials=True)
     except ImportError as error:
         raise ImportError(f"trimesh needs another package to read {file}: {error}") from error
