@@ -35,6 +35,11 @@ def load_edited(folder, name, old, new):
         ("a.nhdr", "space directions", "Space Directions"),
         ("a.nhdr", "data file", "Data File"),
         ("a.nhdr", ",", ", "),
+        ("a.nhdr", "space directions", "spacedirections"),
+        ("a.nhdr", "short", "Short"),
+        ("a.nhdr", "kinds", "# spacing: unsure\nspacing:=fine\nkinds"),
+        ("a.mhd", " =", ":"),
+        pytest.param("a.mhd", "DimSize", "Seq_Frame0001_Timestamp = 1234.5\n" * 2500 + "DimSize", id="long"),
         ("a.mhd", "NDims", "\ufeffObjectType = Image\nNDims"),
         ("a.mhd", "0.75", "7.5E-01"),
     ],
@@ -52,7 +57,14 @@ def test_another_spelling_gives_the_same_volume(tmp_path, name, old, new):
         ("a.nhdr", "type:", "type", "line 2"),
         ("a.nhdr", "kinds:", "kinds: list", "kinds has 4 entries"),
         ("a.mhd", "0.5 0.75 2.5", "0,5 0,75 2,5", "ElementSpacing .* decimal mark"),
-        ("a.mhd", "0.5 0.75 2.5", "0.5mm 0.75mm 2.5mm", "ElementSpacing must be numbers"),
+        ("a.mhd", "0.5 0.75 2.5", "0.5mm 0.75mm 2.5mm", "ElementSpacing must be 3 numbers"),
+        ("a.mhd", "= 0.5 0.75 2.5", ": 0,5 0,75 2,5", "decimal mark"),
+        ("a.mhd", "ElementSpacing", "Offset = 1 2\nElementSpacing", "Offset must be 3 numbers"),
+        ("a.mhd", "DimSize", "Orientation = 1 0 0 0 1 0\nDimSize", "Orientation must be 9 numbers"),
+        ("a.mhd", ".raw\n", ".raw\nElementByteOrderMSB = True\n", "must come before ElementDataFile"),
+        ("a.nhdr", "space directions", "space direction", "spelt 'space directions'"),
+        ("a.nhdr", "kinds", "spacing: 1 2 3\nkinds", "spelt 'spacings'"),
+        ("a.nhdr", "kinds", "\nkinds", "first blank line, has no field 'encoding'"),
         ("a.mhd", "ElementSpacing", "Elementspacing", "spelt ElementSpacing"),
         ("a.mhd", "NDims = 3", "NDims = -1", "NDims must be"),
         ("a.mhd", "NDims", "\ufeffNDims", "byte-order mark"),
@@ -61,6 +73,11 @@ def test_another_spelling_gives_the_same_volume(tmp_path, name, old, new):
 def test_what_would_be_misread_is_refused(tmp_path, name, old, new, cause):
     with pytest.raises(ValueError, match=cause):
         load_edited(tmp_path, name, old, new)
+
+
+def test_a_byte_order_after_a_colon(tmp_path):
+    volume = load_edited(tmp_path, "a.mhd", "DimSize", "BinaryDataByteOrderMSB: True\nDimSize")
+    assert np.asarray(volume).ravel().tolist() == list(range(0, 24 * 256, 256))
 
 
 TEXTS = HEADERS | {

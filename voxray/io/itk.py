@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,10 @@ from numpy.typing import NDArray
 from . import lazy, space
 from .stack import Refusal, Request, Stack, library
 
-_HEADER_BYTES = 2**16
-_NOT_PLAIN = re.compile(rb"(?m)^\s*(BinaryData\s*=\s*[Ff0]|\w*ByteOrderMSB\s*=\s*[Tt1])")
-_GEOMETRY = re.compile(
-    rb"(?m)^[ \t]*(DimSize|ElementSpacing|ElementSize|Offset|Origin|Position|TransformMatrix)[ \t]*=(.*)"
-)
+_LONGEST_LINE = 2**16
+_VECTORS = ("DimSize", "ElementSpacing", "ElementSize", "Offset", "Origin", "Position")
+_MATRICES = ("TransformMatrix", "Orientation", "Rotation")
+_BYTE_ORDERS = ("BinaryDataByteOrderMSB", "ElementByteOrderMSB")
 
 
 class _View:
@@ -58,47 +58,71 @@ def read_with(kind: str, path: Path) -> Stack:
     return from_image(_reader(kind, path).Execute())
 
 
-def _check_header(header: bytes) -> None:
-    """SimpleITK passes over a field that it does not know, and takes 0 for a number that it cannot read."""
-    if re.match(rb"\xef\xbb\xbf(?!ObjectType|Comment)", header):
+def _fields(file: BinaryIO) -> Iterator[tuple[str, str]]:
+    while (line := file.readline(_LONGEST_LINE)) and b"\0" not in line:
+        if field := re.match("([^=:]*)[=:](.*)", os.fsdecode(line)):
+            yield field[1].strip(), field[2].strip()
+
+
+def _read_header(path: Path) -> tuple[dict[str, str], int]:
+    """Its fields, and its length in bytes."""
+    header = {}
+    with path.open("rb") as file:
+        for name, value in _fields(file):
+            header[name] = value
+            if name == "ElementDataFile":
+                break
+        else:
+            raise Refusal("it does not begin with a whole MetaImage header")
+        length = file.tell()
+        for name, _ in () if value.upper() == "LOCAL" else _fields(file):
+            if name in (*_VECTORS, *_MATRICES, *_BYTE_ORDERS) and name not in header:
+                raise Refusal(f"{name} must come before ElementDataFile, which ends the header")
+    return header, length
+
+
+def _check_header(header: dict[str, str]) -> None:
+    """SimpleITK passes over a field that it does not know, takes 0 for a number that it cannot read, and
+    takes missing numbers from the next line."""
+    if re.match("\ufeff(?!ObjectType|Comment)", next(iter(header))):
         raise Refusal("it begins with a byte-order mark, which hides its first field; save it without one")
-    if re.search(rb"NDims\s*[=:](?!\s*[1-9]\s)", header):  # It would crash.
+    if not re.fullmatch("[1-9]", header.get("NDims", "")):  # It would crash.
         raise Refusal("NDims must be from 1 to 9")
-    if b"ElementSpacing" not in header and re.search(rb"(?mi)^\s*element[ _]?spacing\s*=", header):
+    if "ElementSpacing" not in header and any(re.fullmatch("(?i)element[ _]?spacing", n) for n in header):
         raise Refusal("its spacing must be spelt ElementSpacing")
-    for name, value in _GEOMETRY.findall(header):
-        if re.search(rb"[^-+.\deE\s]", value):
+    for name in filter(header.__contains__, _VECTORS + _MATRICES):
+        value, count = header[name], int(header["NDims"]) ** (2 if name in _MATRICES else 1)
+        if re.search(r"[^-+.\deE\s]", value) or len(value.split()) < count:
             raise Refusal(
-                f"{name.decode()} must be numbers parted by spaces, with a point as the decimal mark, "
-                f"got {os.fsdecode(value.strip()[:60])!r}"
+                f"{name} must be {count} numbers parted by spaces, with a point as the decimal mark, "
+                f"got {value[:60]!r}"
             )
 
 
 def read(path: Path, request: Request) -> Stack:
     reader = _reader("MetaImageIO", path)
     # SimpleITK keeps these fields to itself, and allocates before it finds that the voxels are missing.
-    with path.open("rb") as file:
-        text = file.read(_HEADER_BYTES)
-    is_compressed = re.search(rb"(?m)^\s*CompressedData\s*=\s*[Tt1]", text)
-    named = re.search(rb"(?m)^\s*ElementDataFile\s*=\s*([^\r\n]*?)[ \t]*\r?\n", text + b"\n")
-    if named is None:
-        raise Refusal("it does not begin with a whole MetaImage header")
-    _check_header(text[: named.start()])
+    header, length = _read_header(path)
+    _check_header(header)
+
+    def is_set(name: str, default: str = "False") -> bool:
+        return header.get(name, default).startswith(("T", "t", "1"))
+
+    name, is_compressed = header["ElementDataFile"], is_set("CompressedData")
     reader.ReadImageInformation()
     size, components = reader.GetSize(), reader.GetNumberOfComponents()
     dtype = np.asarray(_View(library("SimpleITK", "itk").Image([1, 1], reader.GetPixelID()))).dtype
     plane = (*size[1::-1], *([components] if components > 1 else []))
     claimed = math.prod(size) * components * dtype.itemsize
-    is_one_file = not re.match(rb"LIST\b|.*%\d*d", named[1])
+    is_one_file = not re.match(r"LIST\b|.*%\d*d", name)
     if is_one_file:
-        is_local = named[1].upper() == b"LOCAL"
-        source = path if is_local else path.parent / os.fsdecode(named[1])
-        held = source.stat().st_size - (named.end() if is_local else 0)
-        if packed := re.search(rb"(?m)^\s*CompressedDataSize\s*=\s*(\d+)", text):
-            lazy.check_size(int(packed[1]), held)
+        source, offset = (path, length) if name.upper() == "LOCAL" else (path.parent / name, 0)
+        held = source.stat().st_size - offset
+        if (packed := header.get("CompressedDataSize", "")).isdecimal():
+            lazy.check_size(int(packed), held)
         lazy.check_size(claimed, held, lazy.DEFLATE_RATIO if is_compressed else 1)
-        if held == claimed and not is_compressed and not _NOT_PLAIN.search(text, 0, named.start()):
-            offset = named.end() if is_local else 0
+        is_plain = is_set("BinaryData", "True") and not any(map(is_set, _BYTE_ORDERS))
+        if held == claimed and is_plain and not is_compressed:
             return _stack(
                 lazy.stored_array(source, (*size[:1:-1], *plane), dtype.newbyteorder("<"), offset), reader
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import difflib
 import io
 import math
 import os
@@ -27,7 +28,21 @@ _TO_RAS = {
 }
 _COMPRESSIONS = {"raw": None, "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
 _VECTOR_FIELDS = ("space directions", "space origin")
+# The fields that say where the voxels are. NRRD lets their names go without spaces.
+_PLACING = (
+    *(*_VECTOR_FIELDS, "space units", "spacings", "axis mins", "axis maxs", "centerings"),
+    *("data file", "byte skip", "line skip"),
+)
+_SPELLINGS = {name.replace(" ", ""): name for name in _PLACING} | {"centers": "centerings"}
 _SEVERAL_FILES = re.compile(r"LIST( \d+)?|.*%\d*d.*( -?\d+){3,4}")
+
+
+def _spelt(name: str) -> str:
+    """pynrrd passes over a field that it does not know."""
+    joined = "".join(name.lower().split())
+    if joined not in _SPELLINGS and (meant := difflib.get_close_matches(joined, _SPELLINGS, 1, 0.9)):
+        raise Refusal(f"its field {name!r} must be spelt {_SPELLINGS[meant[0]]!r}")
+    return _SPELLINGS.get(joined, name.strip().lower())
 
 
 def _lines(file: BinaryIO) -> Iterator[str]:
@@ -40,16 +55,20 @@ def _lines(file: BinaryIO) -> Iterator[str]:
         name, colon, value = line.partition(":")
         if not colon and line.strip() and not line.startswith("#"):
             raise Refusal(f'line {number} must be "field: value", got {line.strip()[:60]!r}')
-        if colon and not value.startswith("="):  # A key of the user's own keeps its case.
-            name = name.lower()
+        if colon and not line.startswith("#") and not value.startswith("="):  # ":=" marks a user's own key.
+            name = _spelt(name)
+            value = value.lower() if name in ("type", "endian") else value
         if name in _VECTOR_FIELDS:
             value = re.sub(r"\([^)]*\)", lambda vector: "".join(vector[0].split()), value)
         yield name + colon + value
-        if name in ("data file", "datafile") and re.match(r" *LIST\b", value):
+        if name == "data file" and re.match(r" *LIST\b", value):
             return
 
 
-def _check_counts(header: dict[str, Any]) -> None:
+def _check_fields(header: dict[str, Any]) -> None:
+    for name in ("dimension", "sizes", "type", "encoding"):
+        if name not in header:
+            raise Refusal(f"its header, which ends at the first blank line, has no field {name!r}")
     for name in ("sizes", "kinds", "spacings", "space directions"):
         if name in header and len(header[name]) != header["dimension"]:
             raise Refusal(f"{name} has {len(header[name])} entries for {header['dimension']} dimensions")
@@ -57,10 +76,6 @@ def _check_counts(header: dict[str, Any]) -> None:
         for name in _VECTOR_FIELDS:
             if name in header and np.shape(header[name])[-1] != 3:
                 raise Refusal(f"each vector in {name} must have 3 numbers, with a point as the decimal mark")
-
-
-def _field(header: dict[str, Any], name: str, default: Any = None) -> Any:
-    return header.get(name, header.get(name.replace(" ", ""), default))
 
 
 def _axes(header: dict[str, Any]) -> str:
@@ -87,7 +102,7 @@ def _place(header: dict[str, Any], axes: str) -> tuple[NDArray[np.float64], str 
     spatial = [axis for axis, letter in enumerate(axes) if letter in "xyz"]
 
     def by_axis(name: str, default: Any) -> list[Any]:
-        return [_field(header, name, [default] * len(axes))[axis] for axis in spatial]
+        return [header.get(name, [default] * len(axes))[axis] for axis in spatial]
 
     if "space directions" in header:
         directions = np.transpose(by_axis("space directions", None))
@@ -122,15 +137,15 @@ def read(path: Path, request: Request) -> Stack:
     with path.open("rb") as file:
         header = nrrd.read_header(_lines(file))
         start = file.tell()
-    _check_counts(header)
-    detached = _field(header, "data file")
+    _check_fields(header)
+    detached = header.get("data file")
     axes = _axes(header)
     affine, units = _place(header, axes)
     if detached and _SEVERAL_FILES.fullmatch(detached):  # pynrrd cannot read these.
         return dataclasses.replace(itk.read_with("NrrdImageIO", path), affine=affine, units=units)
 
     shape, encoding = header["sizes"][::-1].tolist(), header["encoding"].lower()
-    skip = _field(header, "byte skip", 0)
+    skip = header.get("byte skip", 0)
     if encoding in _COMPRESSIONS and (skip >= 0 or encoding == "raw"):
         # pynrrd tells the voxels' type only by reading some, so it is given none.
         empty = {name: header[name] for name in ("type", "endian") if name in header}
@@ -139,7 +154,7 @@ def read(path: Path, request: Request) -> Stack:
         source = path.parent / detached if detached else path
         with source.open("rb") as file:
             file.seek(0 if detached else start)
-            for _ in zip(range(_field(header, "line skip", 0)), file, strict=False):
+            for _ in zip(range(header.get("line skip", 0)), file, strict=False):
                 pass
             start = file.tell()
         if skip < 0:  # The voxels end the file.
