@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -172,6 +173,21 @@ def test_signed_values_in_a_narrow_stream(tmp_path, bits):
     stream = imagecodecs.jpeg8_encode(unsigned, lossless=True, predictor=4, bitspersample=bits)
     path = write_stream(tmp_path / "a.dcm", signed, uid.JPEGLossless, stream, bits)
     np.testing.assert_array_equal(vr.load(path), signed[None])
+
+
+@pytest.mark.parametrize(("fragments", "most_walks"), [(1, 1), (2, 7)])
+def test_compressed_frames_without_a_table(tmp_path, monkeypatch, fragments, most_walks):
+    """A walk over all the fragments for each frame makes the time quadratic."""
+    path, encaps = tmp_path / "a.dcm", pydicom.encaps
+    write_enhanced_dicom(path)
+    dataset = pydicom.dcmread(path)
+    streams = [bytes(imagecodecs.jpegls_encode(plane)) for plane in dataset.pixel_array]
+    dataset.file_meta.TransferSyntaxUID = uid.JPEGLSLossless
+    dataset.add_new("PixelData", "OB", encaps.encapsulate(streams, fragments, has_bot=False))
+    dataset.save_as(path)
+    monkeypatch.setattr(encaps, "parse_fragments", mock.Mock(wraps=encaps.parse_fragments))
+    assert_same_scan(vr.load(path), VOXELS, zyx(AFFINE))
+    assert encaps.parse_fragments.call_count <= most_walks
 
 
 def test_lossy_jpeg_of_12_bits(tmp_path):

@@ -71,22 +71,39 @@ def _even_steps(
     return whole / steps, np.interp(np.linspace(0, heights[-1], steps + 1), heights, own).round(6)
 
 
+def _frame_table(dataset: Any, start: int) -> dict[str, Any]:
+    """Where compressed frames lie. Without a table, pydicom walks the whole file again for each frame."""
+    encaps = library("pydicom.encaps", "dicom")
+    with open(dataset.filename, "rb") as file:
+        file.seek(start)
+        if encaps.parse_basic_offsets(file):
+            return {}
+        count, starts = encaps.parse_fragments(file)
+        if count != dataset.NumberOfFrames:
+            return {}
+        lengths = []
+        for place in starts:
+            file.seek(place + 4)  # Past the item's tag.
+            lengths.append(int.from_bytes(file.read(4), "little"))
+    return {"extended_offsets": ([place - starts[0] for place in starts], lengths)}
+
+
 def _stored_pixels(frames: list[Frame]) -> Iterator[NDArray[Any]]:
     """Of frames of one file."""
     pixels, dataset = library("pydicom.pixels", "dicom"), frames[0].dataset
     syntax = dataset.file_meta.TransferSyntaxUID
-    plugin = dicom_codecs.plugin_for(syntax)
+    options = {"decoding_plugin": dicom_codecs.plugin_for(syntax)}
     tag = next(tag for tag in PIXEL_TAGS if tag in dataset)
     unread = dataset.get_item(tag, keep_deferred=True)
     if frames[0].number is None:
-        plane = pixels.pixel_array(dataset, decoding_plugin=plugin)
+        plane = pixels.pixel_array(dataset, **options)
         dataset[tag] = unread  # Else the dataset would keep its pixels.
         yield plane
     else:
         source = dataset if syntax.is_deflated or dataset.preamble is None else dataset.filename
-        yield from pixels.iter_pixels(
-            source, indices=[frame.number for frame in frames], decoding_plugin=plugin
-        )
+        if syntax.is_encapsulated and source is not dataset:
+            options |= _frame_table(dataset, unread.value_tell)
+        yield from pixels.iter_pixels(source, indices=[frame.number for frame in frames], **options)
 
 
 def _without_padding(plane: NDArray[Any], frame: Frame) -> NDArray[Any]:
