@@ -123,6 +123,14 @@ def test_a_grey_slice_gets_a_grey_colour_bar(voxray):
     assert (picture("a.png") != vr.slice(vr.load("scan.nii.gz"), size=200)).any()
 
 
+def test_a_movie_that_starts_blank_gets_its_colour_bar(voxray):
+    np.save("times.npy", np.stack([0 * VOXELS, VOXELS]))
+    voxray("movie times.npy -o frame%d.png --size 200 --colorbar")
+    assert not picture("frame0.png")[..., :3].any()
+    expected = vr.annotate(vr.render(vr.load("times.npy", time=1), size=200), colorbar=True, axes=False)
+    np.testing.assert_array_equal(picture("frame1.png"), expected)
+
+
 def test_labels_alone(voxray):
     voxray("render --labels scan_seg.nrrd -o ./ --size 32 --slice axial")
     np.testing.assert_array_equal(picture("scan_seg.png"), vr.slice(vr.load_labels("scan_seg.nrrd"), size=32))

@@ -116,13 +116,17 @@ def _annotator(arguments: Namespace, source: Path) -> Callable[..., Image] | Non
     if not (arguments.title or arguments.colorbar or arguments.scalebar or arguments.orientation):
         return None
     title = _fill(arguments.title, source)
-    return lambda image, *_: annotate(
-        image,
-        colorbar=arguments.colorbar,
-        scalebar=arguments.scalebar,
-        axes=arguments.orientation,
-        title=title,
-    )
+
+    def annotated(image: Image, *_: int) -> Image:
+        # A blank volume, as at the start of many a time series, has no range of values to show.
+        origin = image._origin
+        is_blank = origin and origin.mode != "iso" and origin.tf and origin.tf.range is None
+        colorbar = arguments.colorbar and not is_blank
+        return annotate(
+            image, colorbar=colorbar, scalebar=arguments.scalebar, axes=arguments.orientation, title=title
+        )
+
+    return annotated
 
 
 def render(arguments: Namespace) -> int:
