@@ -46,7 +46,7 @@ def test_a_density_renders_where_its_particles_are():
         (2.5, [(0, 0, 0), (1, 1, 1)], TypeError, "shape must be an integer"),
         (10**5, [(0, 0, 0), (1, 1, 1)], MemoryError, "shape asks for"),
         (4, [(0, 1)] * 3, ValueError, r"bounds must have shape \(2, 3\)"),
-        (4, [(0, 0, 1), (1, 1, 1)], ValueError, "bounds must be a lowest and a highest corner"),
+        (4, [(0, 0, 1), (1, 1, 1)], ValueError, "bounds must be a low and a higher corner"),
     ],
 )
 def test_bad_grids_are_named(shape, bounds, error, message):

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _checks, _colors
-from .._volume.source import MAX_SIDE
 
 Array: TypeAlias = NDArray[Any]
 
@@ -132,18 +131,3 @@ def rays(
             f"tmax {arrays[3].shape[:-1]} must broadcast to one shape of rays"
         ) from None
     return shape, tuple([rows(array, shape) for array in arrays])
-
-
-def grid(shape: object, bounds: object) -> tuple[tuple[int, int, int], Array, Array]:
-    """A grid's shape as (z, y, x), and its first voxel's centre and its steps as (x, y, z)."""
-    sides = np.asarray(shape, object)
-    if sides.shape not in ((), (3,)):
-        raise ValueError(f"shape must be (z, y, x) or one number, got {_checks.describe(shape)}")
-    nz, ny, nx = (_checks.integer("shape", side, low=1, high=MAX_SIDE) for side in np.broadcast_to(sides, 3))
-    low, high = corners = _checks.finite_array("bounds", bounds, (2, 3))
-    if not (low < high).all() or abs(corners).max() > 1e30:
-        raise ValueError(
-            f"bounds must be a low and a higher corner, within 1e30 of the origin, got {corners.tolist()}"
-        )
-    step = (high - low) / (nx, ny, nz)
-    return (nz, ny, nx), low + step / 2, step

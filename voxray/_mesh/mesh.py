@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks, _copies, _core, _devices
+from .._grid.cells import cells
 from .._latest import Latest
 from .._volume import Volume
 from . import arguments
@@ -182,11 +183,11 @@ class Mesh:
         """
         geometry = self._geometry
         signed = _checks.flag("signed_distance", signed_distance)
-        sides, first, step = arguments.grid(shape, geometry.bounds if bounds is None else bounds)
-        affine = np.eye(4)
-        affine[:3] = np.column_stack([np.diag(step)[:, ::-1], first])
-        voxels = _core.mesh_voxelize(geometry.handle, sides[::-1], tuple(first), tuple(step), signed)
-        return Volume._from_device(voxels, sides, affine, self._team[0])
+        grid = cells(shape, geometry.bounds if bounds is None else bounds, 1e30)
+        voxels = _core.mesh_voxelize(
+            geometry.handle, grid.shape[::-1], tuple(grid.first_centre), tuple(grid.step), signed
+        )
+        return Volume._from_device(voxels, grid.shape, grid.affine, self._team[0])
 
     def __repr__(self) -> str:
         copies = "" if self.instances is None else f", {len(self.instances)} instances"

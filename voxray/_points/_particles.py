@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks, _colors, _core, _devices
 from .._devices import Device, DeviceLike
+from .._grid.cells import cells
 from .._latest import Latest
 from .._volume import Volume
 from ._rows import float_rows
 
-_MAX_SIDE = 2**24
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -156,21 +156,10 @@ class Particles:
 
         `bounds` is the grid's lowest and highest corner, each (x, y, z). Particles outside are left out.
         """
-        sides = np.broadcast_to(shape, 3) if np.ndim(shape) == 0 else np.asarray(shape, object)
-        if sides.shape != (3,):
-            raise ValueError(f"shape must be (z, y, x) or one number, got {_checks.describe(shape)}")
-        nz, ny, nx = (_checks.integer("shape", side, low=1, high=_MAX_SIDE) for side in sides)
-        low, high = corners = _checks.finite_array("bounds", bounds, (2, 3))
-        if not (low < high).all() or np.abs(corners).max() > _FLOAT32_MAX:
-            raise ValueError(
-                f"bounds must be a lowest and a highest corner within float32's range, got {corners.tolist()}"
-            )
-        cell = (high - low) / (nx, ny, nz)
-        affine = np.eye(4)
-        affine[:3, :3], affine[:3, 3] = np.diag(cell)[:, ::-1], low + cell / 2
+        grid = cells(shape, bounds, _FLOAT32_MAX)
         with self._lock:
-            counts = _core.particle_density(self._handle, (nx, ny, nz), tuple(low), tuple(high))
-            return Volume._from_device(counts, (nz, ny, nx), affine, self._device)
+            counts = _core.particle_density(self._handle, grid.shape[::-1], tuple(grid.low), tuple(grid.high))
+            return Volume._from_device(counts, grid.shape, grid.affine, self._device)
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
