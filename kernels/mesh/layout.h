@@ -25,8 +25,8 @@
 
 #define VX_WIDE_BLOCK 256 /* Queries that a CPU's work-item takes at a time. */
 #define VX_MESH_COLUMNS 5
-#define VX_LISTED_LEAVES                                                                                     \
-    15 /* For each ray, after a word that counts them; a ray that crosses more walks again. */
+/* For each ray, after a word that counts them; a ray that crosses more walks again. */
+#define VX_LISTED_LEAVES 15
 #define VX_MESH_HIT_WORDS 7 /* Of a mesh_hit. */
 
 /* A point p of the mesh lies at linear * p + offset in the scene. Matrices go row by row. */
