@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scan_files
+from PIL import Image
 
 import voxray as vr
 
@@ -108,6 +109,22 @@ def test_an_empty_slice_is_not_filled_in(tmp_path):
     (folder / "IM1").write_bytes(b"")
     with pytest.raises(ValueError, match="IM1 is cut short"):
         vr.load(folder)
+
+
+def load_slices(folder, numbers):
+    for value, number in enumerate(numbers):
+        Image.new("L", (2, 2), value).save(folder / f"z{number}.png")
+    return np.asarray(vr.load(folder))[:, 0, 0].tolist()
+
+
+@pytest.mark.parametrize("numbers", ["0.25 0.50 10.00", "1.1 1.2 1.10", "1.2.8 1.2.9 1.2.10"])
+def test_slices_with_points_in_their_numbers(tmp_path, numbers):
+    assert load_slices(tmp_path, numbers.split()) == [0, 1, 2]
+
+
+def test_slices_at_decimal_heights_are_not_shuffled(tmp_path):
+    with pytest.raises(ValueError, match=r"order of z0\.5\.png and z0\.25\.png is unclear"):
+        load_slices(tmp_path, [0.0, 0.25, 0.5])
 
 
 def test_obj_indices_that_count_back(tmp_path):

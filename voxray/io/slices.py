@@ -21,6 +21,7 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".jp2")
 
 _MOST_THREADS = 8
 _NUMBER = re.compile(r"(\d+)")
+_DECIMAL = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)(?!\.?\d)")
 _AXIS_BEFORE_A_NUMBER = re.compile(r"(?:^|[^a-z])(?:(?P<c>c|ch|channel|w)|(?P<t>t|tp|time))[-_ =]?$")
 
 
@@ -38,6 +39,19 @@ def _choose_files(files: list[Path], wanted: int | str | None) -> list[Path]:
     if sum(map(len, series.values())) * 2 <= len(files):
         series = {"*": sorted(files, key=_parts)}
     return list(series.values())[choose("series", "series", wanted, list(series))]
+
+
+def _check_order(files: list[Path]) -> None:
+    """In natural order "z0.5" comes before "z0.25", which is right only if those are no decimal fractions."""
+    rows = [_DECIMAL.split(file.stem.lower()) for file in files]
+    values = [list(map(float, row[1::2])) for row in rows]
+    if len({tuple(row[::2]) for row in rows}) == 1 and len(set(map(tuple, values))) == len(files):
+        for place in range(1, len(files)):
+            if values[place] < values[place - 1]:
+                raise Refusal(
+                    f"the order of {files[place - 1].name} and {files[place].name} is unclear; "
+                    "give the numbers in their names the same count of digits after the point"
+                )
 
 
 def _file_axes(files: list[Path]) -> tuple[str, list[int]]:
@@ -82,6 +96,7 @@ def read_picture(path: Path, request: Request) -> Stack:
 
 def read(files: list[Path], request: Request) -> Stack:
     files = [file.absolute() for file in _choose_files(files, request.series)]
+    _check_order(files)
     is_tiff = files[0].suffix.lower() in TIFF_SUFFIXES
     if is_tiff:
         with library("tifffile", "tiff").TiffFile(files[0]) as file:
