@@ -6,6 +6,7 @@ from reference.volume import psnr
 from volume_scenes import COLOR, FOG, OBLIQUE, SOLID, ball, blobs, from_below, levels, rgba, transfer, twin
 
 import voxray as vr
+from voxray import _core
 from voxray._render import scene as scene_module
 
 WHITE = (1, 1, 1)
@@ -109,16 +110,19 @@ def test_many_points_are_classified_exactly():
     )
 
 
-def test_lighting_follows_its_formula():
+@pytest.mark.parametrize("shininess", [0, 0.7, 2, 2.5])
+def test_lighting_follows_its_formula(shininess):
     """A ramp along x has the normal (1, 0, 0) everywhere."""
     ramp = np.broadcast_to(np.arange(9, dtype=np.float32), (9, 9, 9))
-    lighting = vr.Lighting((3, 0, 4), ambient=0.1, diffuse=0.5, specular=0.3, shininess=2)
+    lighting = vr.Lighting((3, 0, 4), ambient=0.1, diffuse=0.5, specular=0.3, shininess=shininess)
     picture = rgba(
         ramp, vr.TransferFunction((0.8, 0.4, 0.2), 1.0), lighting=lighting, **from_below(ramp.shape)
     )
     halfway = np.array([0.6, 0, 1.8]) / np.hypot(0.6, 1.8)
     np.testing.assert_allclose(
-        picture[4, 4, :3], np.array([0.8, 0.4, 0.2]) * (0.1 + 0.5 * 0.6) + 0.3 * halfway[0] ** 2, atol=2e-3
+        picture[4, 4, :3],
+        np.array([0.8, 0.4, 0.2]) * (0.1 + 0.5 * 0.6) + 0.3 * halfway[0] ** shininess,
+        atol=2e-3,
     )
     flat = rgba(
         np.ones((9, 9, 9), np.float32),
@@ -136,6 +140,38 @@ def test_skipping_changes_nothing(monkeypatch, light):
     monkeypatch.setattr(scene_module, "skip_empty_space", False)
     assert skipped[..., 3].max() > 0.9
     assert levels(rgba(volume, tf, lighting=LIGHTS[light][0]), skipped) < 0.5
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_skipping_loses_no_speck_from_any_camera(monkeypatch, seed):
+    random = np.random.default_rng(seed)
+    specks = (random.random((90, 100, 110)) < 4e-5).astype(np.float32)
+    specks[0, 0, 0] = specks[-1, -1, -1] = 1
+    volume, tf = vr.Volume(specks, affine=OBLIQUE), transfer([(0, 0), (0.2, 0.9)])
+    eye, target = random.uniform(*volume.bounds, (2, 3))
+    eye += (eye - target) * random.choice([0, 2, 1e4])
+    distance = np.linalg.norm(eye - target)
+    lenses = [{"height": 150}, {"fov": np.degrees(2 * np.arctan(100 / distance))}]
+    options = {"camera": vr.Camera(eye, target, **lenses[seed % 3 > 0]), "size": (seed * 40 + 50, 150)}
+    skipped = rgba(volume, tf, **options)
+    monkeypatch.setattr(scene_module, "skip_empty_space", False)
+    assert skipped[..., 3].max() > 0.5
+    assert levels(rgba(volume, tf, **options), skipped) < 1
+
+
+def test_both_widths_of_a_cpu_agree(device):
+    if device.kind != "cpu":
+        pytest.skip("needs a CPU")
+    data, pictures = (blobs() * 60000).astype(np.uint16), []
+    own = _core.swap_lanes(device._index, 8)
+    try:
+        for lanes in (8, 16):
+            _core.swap_lanes(device._index, lanes)
+            pictures.append(rgba(data, size=(75, 67), lighting=vr.Lighting()))
+    finally:
+        _core.swap_lanes(device._index, own)
+    assert pictures[0][..., 3].max() > 0.5
+    assert levels(*pictures) < 1
 
 
 @pytest.mark.parametrize(

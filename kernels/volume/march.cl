@@ -1,6 +1,7 @@
 /* The marcher: the emission-absorption integral through all layers at once, from and to saved ray state.
  *
  * VX_LIT shades, VX_SHADOWS reads the light volume, and VX_DEPTH stops where an opacity is reached. */
+#include "volume/beam.h"
 #include "volume/glints.h"
 #include "volume/pixel.h"
 
@@ -135,14 +136,23 @@ INLINE squad advance(const launch *job, squad all, int stragglers, runner *crew,
 }
 
 /* Sets the rays at (x, y) on their way: from the packet's own state if it `resumes` them, else the launch's.
- */
-OUTLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, runner *packet, palette *colors)
+ * Only fresh rays have a `head_start`. */
+OUTLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, float head_start, runner *packet,
+                          palette *colors)
 {
     PASS_SPACE const scene *world = job->world;
     packet->x = x, packet->y = y;
     packet->rays = load_rays(&world->pass.rays, job->source, x, y);
     if (!resumes)
         packet->state = load_progress(job->states, world->pass.rays.fresh, &packet->rays);
+    if (VX_LIT)
+        spread_colors(packet->state.color, &colors->sums);
+    if (head_start == VX_FAR) {
+        packet->live = NO_LANES, packet->changed = ALL_LANES;
+        return;
+    }
+    if (head_start > 0.0f)
+        packet->state.t = head_start;
     const course plan = plan_course(world, &packet->rays, &packet->state,
                                     load_stop(job->fragments, &packet->rays), packet->walks);
     packet->state.t = plan.ready ? plan.here.enter : (vfloat)0.0f;
@@ -155,8 +165,6 @@ OUTLINE void begin_packet(const launch *job, vint x, vint y, bool resumes, runne
         packet->leads[i] = lead_of(&world->layers[i], WALK_OF(packet->walks, i));
         clear_queue(&colors->queues[i]);
     }
-    if (VX_LIT)
-        spread_colors(packet->state.color, &colors->sums);
 }
 
 /* Writes the rays that have finished. */
@@ -187,14 +195,15 @@ INLINE void park_stragglers(lane_queue *waiting, const runner *packet)
 }
 
 /* Fills a packet with stragglers or with the rays at the cursor. Gives false if there are none. */
-INLINE bool recruit(const launch *job, __global int *tile_counter, cursor *at, lane_queue *waiting,
-                    runner *packet, palette *colors)
+INLINE bool recruit(const launch *job, __global int *tile_counter, cursor *at, vfloat *head_starts,
+                    lane_queue *waiting, runner *packet, palette *colors)
 {
     PASS_SPACE const vx_rays *set = &job->world->pass.rays;
     const bool resumes = at->y >= set->bottom || waiting->count >= VX_LANES;
     if (resumes && waiting->count == 0)
         return false;
     vint x = PACKET_COLUMNS(at->x), y = PACKET_ROWS(at->y);
+    float head_start = 0.0f;
     if (resumes) {
         int count;
         const vfloat *fields = pop_lanes(waiting, &count);
@@ -202,9 +211,12 @@ INLINE bool recruit(const launch *job, __global int *tile_counter, cursor *at, l
         packet->state =
             (progress){{{fields[2], fields[3], fields[4]}}, fields[5], fields[6], as_vint(fields[7]), 0};
     } else {
+        if (at->x == at->left && at->y == at->top && set->fresh && !job->source.rays && !job->source.list)
+            *head_starts = trace_beams(job->world, job->buffers, at->left, at->top);
+        head_start = LANE(*head_starts, patch_at(at));
         *at = next_packet(set, tile_counter, *at);
     }
-    begin_packet(job, x, y, resumes, packet, colors);
+    begin_packet(job, x, y, resumes, head_start, packet, colors);
     return true;
 }
 
@@ -212,6 +224,7 @@ INLINE void march_tiles(const launch *job, __global int *tile_counter, runner *c
 {
     PASS_SPACE const vx_rays *set = &job->world->pass.rays;
     cursor at = start_tile(set, get_global_id(0));
+    vfloat head_starts = 0.0f;
     lane_queue waiting;
     clear_queue(&waiting);
     squad busy = 0, ending = (1 << CREW) - 1;
@@ -223,7 +236,8 @@ INLINE void march_tiles(const launch *job, __global int *tile_counter, runner *c
                 if (vany(crew[k].live))
                     park_stragglers(&waiting, &crew[k]);
             }
-            const bool is_busy = recruit(job, tile_counter, &at, &waiting, &crew[k], &palettes[k]);
+            const bool is_busy =
+                recruit(job, tile_counter, &at, &head_starts, &waiting, &crew[k], &palettes[k]);
             busy = (busy & ~(1 << k)) | MEMBER_IF(is_busy, k);
             if (!is_busy || vany(crew[k].live))
                 left &= ~(1 << k);
@@ -242,7 +256,7 @@ __kernel void march(SCENE_PARAMETERS, __global uchar *restrict image)
     palette palettes[CREW];
 #if VX_LANES == 1
     FOR_PACKETS (world->pass.rays, tile_counter, x, y) {
-        begin_packet(&job, x, y, false, crew, palettes);
+        begin_packet(&job, x, y, false, 0.0f, crew, palettes);
         while (crew->live)
             advance(&job, 1, 0, crew, palettes);
         end_packet(&job, crew, palettes);

@@ -37,6 +37,15 @@ typedef struct {
     vfloat enter, exit;
 } interval;
 
+/* Narrows a span to where height + t * climb is not negative. */
+INLINE void keep_above(interval *span, vfloat height, vfloat climb)
+{
+    const vfloat crossing = -height / climb;
+    span->enter = climb > 0.0f ? vmax(crossing, span->enter) : span->enter;
+    span->exit = climb < 0.0f ? vmin(crossing, span->exit) : span->exit;
+    span->exit = (climb == 0.0f) & (height < 0.0f) ? (vfloat)-VX_FAR : span->exit;
+}
+
 /* Runs the statement that follows for each packet of this work-item, with its top left ray at (x, y).
  * A CPU works in tiles, whose voxels stay in the cache. Its drivers deal work-items in long runs, which is
  * uneven, so an item takes further tiles from `counter`, which starts at 0, unless that is null. */
@@ -99,6 +108,17 @@ INLINE void load_own_rays(packet *rays, __global const float *table, float4 to_s
     rays->origin = along(rays->origin, rays->direction, rays->base);
 }
 
+/* `terms` are the camera's origin or direction. */
+INLINE vec3 at_pixel(PASS_SPACE const vx_camera *camera, PASS_SPACE const float (*terms)[3], vfloat x,
+                     vfloat y)
+{
+    const vfloat column = x + camera->corner[0], row = y + camera->corner[1];
+    vec3 sum;
+    FOR_AXES (i)
+        sum.v[i] = terms[0][i] + column * terms[1][i] + row * terms[2][i];
+    return sum;
+}
+
 INLINE packet load_rays(PASS_SPACE const vx_rays *set, ray_source source, vint x, vint y)
 {
     packet rays = {.scale = source.rays ? set->to_scene[3] : 1.0f};
@@ -118,12 +138,8 @@ INLINE packet load_rays(PASS_SPACE const vx_rays *set, ray_source source, vint x
         return rays;
     }
     PASS_SPACE const vx_camera *camera = &set->camera;
-    const vfloat column = to_vfloat(x) + camera->corner[0], row = to_vfloat(y) + camera->corner[1];
-    FOR_AXES (i) {
-        rays.origin.v[i] = camera->origin[0][i] + column * camera->origin[1][i] + row * camera->origin[2][i];
-        rays.direction.v[i] =
-            camera->direction[0][i] + column * camera->direction[1][i] + row * camera->direction[2][i];
-    }
+    rays.origin = at_pixel(camera, camera->origin, to_vfloat(x), to_vfloat(y));
+    rays.direction = at_pixel(camera, camera->direction, to_vfloat(x), to_vfloat(y));
     const vfloat length = sqrt(dot3(rays.direction, rays.direction));
     rays.direction = scale3(rays.direction, 1.0f / length);
     rays.base = camera->eye_distance * length;
@@ -141,14 +157,9 @@ INLINE packet load_packet(PASS_SPACE const vx_rays *set, ray_source source, int 
 INLINE interval clip_interval(PASS_SPACE const vx_rays *set, const packet *rays)
 {
     interval kept = {0.0f, VX_FAR};
-    for (int i = 0; i < set->clip_count; i++) {
-        const vfloat height = ROW_TIMES(set->clip[i], rays->origin) + set->clip[i][3];
-        const vfloat climb = ROW_TIMES(set->clip[i], rays->direction);
-        const vfloat crossing = -height / climb;
-        kept.enter = climb > 0.0f ? vmax(crossing, kept.enter) : kept.enter;
-        kept.exit = climb < 0.0f ? vmin(crossing, kept.exit) : kept.exit;
-        kept.exit = (climb == 0.0f) & (height < 0.0f) ? (vfloat)-VX_FAR : kept.exit;
-    }
+    for (int i = 0; i < set->clip_count; i++)
+        keep_above(&kept, ROW_TIMES(set->clip[i], rays->origin) + set->clip[i][3],
+                   ROW_TIMES(set->clip[i], rays->direction));
     return kept;
 }
 
