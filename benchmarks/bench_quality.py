@@ -9,7 +9,7 @@ from tests.reference.volume import premultiplied, psnr
 from .bench_frame import QUALITY_BARS
 from .timing import print_table
 
-SCENES = 500
+SEEDS = range(1000, 1500)  # Weights were fitted on lower ones.
 CONVERGED_STEP = 1 / 48  # The tests hold short steps to the float64 integral.
 
 
@@ -29,8 +29,10 @@ def score(seed: int, lighting: vr.Lighting | None) -> float:
 def run(device: vr.Device) -> None:
     rows = []
     for name, (lighting, bar) in QUALITY_BARS.items():
-        scores = np.array([score(seed, lighting) for seed in range(SCENES)])
+        scores = np.array([score(seed, lighting) for seed in SEEDS])
         rows.append([name, bar, int((scores < bar).sum()), *np.nanpercentile(scores, [0, 5, 50])])
     print_table(
-        f"{SCENES} random scenes, dB", ["light", "bar", "under it", "worst", "5th percentile", "median"], rows
+        f"{len(SEEDS)} random scenes, dB",
+        ["light", "bar", "under it", "worst", "5th percentile", "median"],
+        rows,
     )

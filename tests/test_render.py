@@ -110,6 +110,14 @@ def test_many_points_are_classified_exactly():
     )
 
 
+@pytest.mark.parametrize("opacity", [[(0, 0.04), (1, 0.04)], [(0.65, 0), (1, 0.03)]])
+def test_thin_fog_of_noise_meets_the_quality_bar(opacity):
+    volume, grey = vr.Volume(blobs(blur=0.6)), [(0, (0, 0, 0)), (1, (1, 1, 1))]
+    view = from_below(volume.shape)
+    expected = twin(volume, opacity, view["camera"], view["size"], color=grey)
+    assert psnr(rgba(volume, transfer(opacity, grey), **view), expected) > 40
+
+
 @pytest.mark.parametrize("shininess", [0, 0.7, 2, 2.5])
 def test_lighting_follows_its_formula(shininess):
     """A ramp along x has the normal (1, 0, 0) everywhere."""

@@ -5,7 +5,7 @@
 #include "volume/transfer.h"
 
 /* A step of one voxel errs by the sum of these weights times their measures, in units of what is allowed.
- * They were fitted on two dozen scans and phantoms and 400 random scenes, to stay above 40 dB unlit and
+ * They were fitted on two dozen scans and phantoms and 1,400 random scenes, to stay above 40 dB unlit and
  * 35 dB lit. */
 #define CURVATURE_WEIGHT 0.5f
 #define DENSITY_WEIGHT 3.6f
@@ -18,6 +18,7 @@
 #define DENSE_HUE_WEIGHT 6.0f
 #define BIAS_WEIGHT 15.0f
 #define SHELL_WEIGHT 2.0f
+#define NOISE_WEIGHT 16.0f
 #define CROSSING_WEIGHT 60.0f
 /* The ends of a step miss more of a curve than its middle does. */
 #define TWO_ENDS_PENALTY 4.0f
@@ -25,6 +26,7 @@
 #define FASTEST_GENTLE_RATE 2.5f
 #define FASTEST_EXACT_RATE 0.8f
 #define FASTEST_ROUGH_RATE 1.5f
+#define FASTEST_NOISE_RATE 1.2f
 #define DENSEST_MIDPOINT 2.5f /* Extinction. Past it, a step's colour is far from that of its middle. */
 #define TABLE_ERROR 0.2f      /* How far the function may bend within one bin. */
 #define FAINTEST_EDGE 0.004f  /* In extinction for each voxel. */
@@ -103,16 +105,20 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     /* A step absorbs nearer than its middle, by its optical depth over 12, and the colour differs there. In a
      * smooth field all steps err the same way. */
     const vfloat nearness_rate = vsqrt(NEARNESS_WEIGHT * vmax(hue, 0.0f)) * (1.0f - rough);
+    /* Steps that pass over voxels of noise err by what they miss, which shrinks slowly until they see all. */
+    const vfloat noise_rate =
+        vmin(NOISE_WEIGHT * variation * vsaturate(3.0f * rough - 0.6f), FASTEST_NOISE_RATE);
     const vfloat midpoint_rate =
-        vmax(vmax(nearness_rate, hue_rate),
+        vmax(vmax(vmax(nearness_rate, noise_rate), hue_rate),
              rate_for((curved + BEND_WEIGHT * bend * (1.0f + swing * swing + bias) + SHELL_WEIGHT * shells) *
                           (options.lit ? LIT_LENIENCE : 1.0f) +
                       shading));
     const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + CROSSING_WEIGHT * swing * rough + shading);
 
-    /* Between voxel-centre planes the field is nearly linear, however steep the transfer function is. */
-    const vint rough_code =
-        encode(VX_CELL_ROUGH, vmax(vmin(0.45f * exact_rate, FASTEST_ROUGH_RATE), hue_rate));
+    /* Between voxel-centre planes the field is nearly linear, however steep the transfer function is. A shell
+     * still shows where it is not. */
+    const vfloat fastest_rough = FASTEST_ROUGH_RATE * (1.0f + vmin(SHELL_WEIGHT * shells * rough, 1.0f));
+    const vint rough_code = encode(VX_CELL_ROUGH, vmax(vmin(0.6f * exact_rate, fastest_rough), hue_rate));
     vint code = (exact_rate <= FASTEST_EXACT_RATE) & !ridge
                     ? encode(VX_CELL_EXACT, vmax(exact_rate, hue_rate))
                     : rough_code;
