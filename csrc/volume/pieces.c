@@ -287,7 +287,7 @@ static void fill_records(const builder *build, const vx_transfer_shape *shape, f
     }
 }
 
-static void fill_guide(const builder *build, const vx_transfer_shape *shape, unsigned (*guide)[2])
+static void fill_guide(const builder *build, const vx_transfer_shape *shape, vx_guide_row *guide)
 {
     const double bin = 1.0 / shape->table_scale, rounding = 0.01 * bin;
     unsigned first = 0, last = 0;
@@ -295,7 +295,8 @@ static void fill_guide(const builder *build, const vx_transfer_shape *shape, uns
         const double top = i + 1 < VX_GUIDE_ROWS ? shape->table_low + i * VX_GUIDE_BINS * bin : INFINITY;
         while (last + 1 < build->count && build->pieces[last + 1].start <= top + rounding)
             last++;
-        guide[VX_GUIDE_ROWS - 1 - i][0] = first, guide[VX_GUIDE_ROWS - 1 - i][1] = last;
+        const float first_end = first < last ? (float)build->pieces[first + 1].start : INFINITY;
+        guide[VX_GUIDE_ROWS - 1 - i] = (vx_guide_row){first, last, first_end, 0};
         while (first < last && build->pieces[first + 1].start <= top - rounding)
             first++;
     }
@@ -332,7 +333,7 @@ static vx_status compile(const builder *build, vx_transfer *transfer, vx_error *
     vx_table_row *rows = (vx_table_row *)(transfer->data + VX_TABLE);
     find_shown_range(build, shape);
     fill_table(build, shape, rows);
-    fill_guide(build, shape, (unsigned(*)[2])(transfer->data + VX_GUIDE));
+    fill_guide(build, shape, (vx_guide_row *)(transfer->data + VX_GUIDE));
     fill_records(build, shape, transfer->data);
     for (size_t i = 0; i < source->label_count; i++) {
         const float *entry = source->palette[i];

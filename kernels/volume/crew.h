@@ -30,11 +30,17 @@ typedef struct {
 /* Some of the crew: bit k stands for packet k. */
 typedef uint squad;
 
+#ifdef __BMI__
+#define FIRST_MEMBER(group) __builtin_ctz(group)
+#else
+#define FIRST_MEMBER(group) (31 - clz((group) & -(group)))
+#endif
+
 #if CREW == 1
 #define FOR_MEMBERS(group, k) for (int k = 0; k < 1 && (group); k++)
 #else
 #define FOR_MEMBERS(group, k)                                                                                \
-    for (uint left = (group), k; left && (k = __builtin_ctz(left), true); left &= left - 1)
+    for (uint left = (group), k; left && (k = FIRST_MEMBER(left), true); left &= left - 1)
 #endif
 #define IS_MEMBER(group, k) (((group) >> (k)&1) != 0)
 #define MEMBER_IF(condition, k) ((uint)(condition) << (k))

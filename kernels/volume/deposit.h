@@ -60,8 +60,8 @@ INLINE vfloat length_where(const medium *matter, vmask wanted, const runner *pac
     return wanted ? (packet->state.t - step->t) * matter->layer->voxels_per_unit : (vfloat)0.0f;
 }
 
-INLINE void locate_samples(const medium *matter, squad active, const runner *crew, const stride *steps,
-                           probe *probes)
+INLINE void load_corners(const medium *matter, squad active, const runner *crew, const stride *steps,
+                         probe *probes)
 {
     FOR_MEMBERS (active, k) {
         const cube around = locate_cube(&matter->voxels, sample_position(matter, &crew[k], &steps[k]));
@@ -74,6 +74,21 @@ INLINE void locate_samples(const medium *matter, squad active, const runner *cre
     }
 }
 
+INLINE void load_cubes(const medium *matter, squad active, const runner *crew, const stride *steps,
+                       probe *probes)
+{
+    FOR_MEMBERS (active, k)
+        probes[k].index.lanes = nearest_voxel(&matter->voxels, sample_position(matter, &crew[k], &steps[k]));
+    FOR_MEMBERS (active, k) {
+        brick voxels = matter->voxels;
+        voxels.lead = crew[k].leads[SLOT(matter)];
+        load_row(&voxels, &probes[k].index, 1, &probes[k].value);
+        const size_t size = VOXEL_BYTES(voxels.shape.type);
+        FOR_EACH (quad, VX_LANES / QUAD)
+            prefetch_ahead(&voxels, voxels.bytes + probes[k].index.at[quad * QUAD] * size, size);
+    }
+}
+
 /* Takes each packet's sample, and finds its row of the table. */
 INLINE showing take_samples(const medium *matter, squad active, const runner *crew, const stride *steps,
                             probe *probes)
@@ -82,13 +97,16 @@ INLINE showing take_samples(const medium *matter, squad active, const runner *cr
     const transfer *function = &matter->function;
     const bool is_labels = IS_LABELS(matter->layer);
     if (USES_CORNERS(interpolation))
-        locate_samples(matter, active, crew, steps, probes);
+        load_corners(matter, active, crew, steps, probes);
+    else if (USES(VX_NEAREST, interpolation))
+        load_cubes(matter, active, crew, steps, probes);
     showing wanted = {0, 0};
     FOR_MEMBERS (active, k) {
-        const vfloat value = probes[k].value =
-            USES_CORNERS(interpolation)
-                ? blend_rows(&matter->voxels, interpolation, probes[k].rows, probes[k].fraction)
-                : sample_value(&matter->voxels, interpolation, sample_position(matter, &crew[k], &steps[k]));
+        if (USES_CORNERS(interpolation))
+            probes[k].value = blend_rows(&matter->voxels, interpolation, probes[k].rows, probes[k].fraction);
+        else if (USES(VX_CUBIC, interpolation))
+            probes[k].value = sample_cubic(&matter->voxels, sample_position(matter, &crew[k], &steps[k]));
+        const vfloat value = probes[k].value;
         const vint code = steps[k].codes[SLOT(matter)];
         const vmask by_pieces = is_labels ? NO_LANES : USES_PIECES(code);
         const vmask by_table = IS_ACTIVE(code) & !by_pieces & (value >= function->shape.shown_low) &
@@ -122,8 +140,23 @@ INLINE squad find_spans(const medium *matter, squad wanted, runner *crew, const 
     return shown;
 }
 
+/* Within a cube the value is constant, so there is nothing to integrate. */
+INLINE void deposit_cubes(const medium *matter, bool few, squad shown, const runner *crew, probe *probes)
+{
+    FOR_MEMBERS (shown, k) {
+        const material found = classify_exactly(&matter->function, few, probes[k].value);
+        const vfloat depth = found.extinction * probes[k].exact_length;
+        probes[k].exact =
+            (deposit){depth, found.color, absorption_share(matter->pass, depth, crew[k].state.transmittance)};
+    }
+}
+
 INLINE void deposit_exactly(const medium *matter, bool few, squad shown, const runner *crew, probe *probes)
 {
+    if (USES(VX_NEAREST, matter->layer->interpolation)) {
+        deposit_cubes(matter, few, shown, crew, probes);
+        return;
+    }
     FOR_MEMBERS (shown, k)
         probes[k].span = integrate_segment(&matter->function, few, probes[k].front, probes[k].value);
     FOR_MEMBERS (shown, k) {

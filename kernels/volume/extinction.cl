@@ -36,7 +36,7 @@ INLINE vfloat optical_depth(const vx_layer *layer, const brick *voxels, const tr
 
     value = shown ? value : (vfloat)0.0f;
     const material matter =
-        IS_LABELS(layer) ? classify_label(function, value) : classify_exactly(function, value);
+        IS_LABELS(layer) ? classify_label(function, value) : classify_exactly(function, false, value);
     vfloat depth = matter.extinction * (width * layer->voxels_per_unit);
     if (VX_GRADIENT_OPACITY && layer->gradient_points > 0) {
         vfloat magnitude;

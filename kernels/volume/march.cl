@@ -230,7 +230,7 @@ INLINE void march_tiles(const launch *job, __global int *tile_counter, runner *c
     squad busy = 0, ending = (1 << CREW) - 1;
     do {
         for (squad left = ending; left;) {
-            const int k = 31 - clz(left);
+            const int k = FIRST_MEMBER(left);
             if (IS_MEMBER(busy, k)) {
                 end_packet(job, &crew[k], &palettes[k]);
                 if (vany(crew[k].live))

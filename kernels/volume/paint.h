@@ -11,8 +11,8 @@ INLINE vfloat projected_value(bool is_mean, float zero, vec3 state)
 INLINE material paint_of(const transfer *function, vfloat value)
 {
     const vfloat known = is_nan(value) ? (vfloat)0.0f : value;
-    material paint =
-        function->shape.label_count > 0 ? classify_label(function, known) : classify_exactly(function, known);
+    material paint = function->shape.label_count > 0 ? classify_label(function, known)
+                                                     : classify_exactly(function, false, known);
     paint.extinction = is_nan(value) ? (vfloat)0.0f : vmin(paint.extinction, 1.0f);
     return paint;
 }

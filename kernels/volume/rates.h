@@ -136,7 +136,7 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     code = shows_bands ? rough_code : code;
     if (options.interpolation == VX_CUBIC)
         code = encode(code & VX_CELL_KIND,
-                      VX_RATE_OF(code, as_vfloat) * (code >= VX_CELL_EXACT ? (vfloat)4.0f : (vfloat)1.5f));
+                      VX_RATE_OF(code, as_vfloat) * (code >= VX_CELL_EXACT ? (vfloat)3.0f : (vfloat)1.5f));
     if (options.interpolation == VX_NEAREST)
         code = encode(VX_CELL_CUBES, options.lit ? vmax(rate_for(shading), 1.0f) : (vfloat)0.0f);
     else

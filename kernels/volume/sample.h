@@ -33,6 +33,13 @@ INLINE cube locate_cube(const brick *from, vec3 position)
     return around;
 }
 
+INLINE void prefetch_ahead(const brick *from, __global const uchar *voxel, size_t size)
+{
+#if VX_LANES > 1 && defined(__SSE__)
+    __builtin_prefetch((const void *)((size_t)voxel + from->lead * (long)size), 0, 2);
+#endif
+}
+
 INLINE void fetch_corners(const brick *from, const SPILLED lane_indices *first, raw_row *rows)
 {
     FOR_STORED_TYPE (type, from) {
@@ -45,10 +52,7 @@ INLINE void fetch_corners(const brick *from, const SPILLED lane_indices *first, 
             find_offsets(first, quad, size, offsets);
             FOR_EACH (i, 4) {
                 fetch_quad(&rows[i], ROW_WORDS(type, 2), quad, starts[i], offsets);
-#if VX_LANES > 1 && defined(__SSE__)
-                const size_t ahead = (size_t)(starts[(i + quad) % 4] + offsets[i]) + from->lead * (long)size;
-                __builtin_prefetch((const void *)ahead, 0, 2);
-#endif
+                prefetch_ahead(from, starts[(i + quad) % 4] + offsets[i], size);
             }
         }
     }
@@ -97,13 +101,19 @@ INLINE vfloat blend_linearly(int type, const vfloat *corners, vec3 f)
     return value;
 }
 
-INLINE vfloat sample_nearest(const brick *from, vec3 position)
+INLINE vuint nearest_voxel(const brick *from, vec3 position)
 {
     vint voxel[3];
     FOR_AXES (i)
         voxel[i] = to_vint(vclamp(position.v[i], from->shape.lowest[i], from->shape.highest[i]) + 0.5f);
+    return voxel_index(from, voxel[0], voxel[1], voxel[2]);
+}
+
+INLINE vfloat sample_nearest(const brick *from, vec3 position)
+{
     vfloat value;
-    load_row(from, voxel_index(from, voxel[0], voxel[1], voxel[2]), 1, &value);
+    SPILL(voxel, nearest_voxel(from, position));
+    load_row(from, &voxel, 1, &value);
     return value;
 }
 
@@ -199,27 +209,42 @@ INLINE vuint row_index(const brick *from, const neighbourhood *around, int j, in
                        neighbour_along(from, around, 2, k));
 }
 
-INLINE vfloat catmull_rom(const vfloat *p, vfloat f)
+/* For the differences of voxels 0, 2 and 3 from voxel 1, so that equal voxels give exactly their value. */
+INLINE vec3 catmull_rom_weights(vfloat f)
 {
-    const vfloat before = p[1] - p[0], change = p[2] - p[1], after = p[3] - p[2];
-    return p[1] + f * (change + 0.5f * (1.0f - f) * lerp(before - change, change - after, f));
+    const vfloat bow = 0.5f * f * (1.0f - f);
+    return (vec3){{bow * (f - 1.0f), f + bow * (3.0f * f - 1.0f), -bow * f}};
+}
+
+INLINE vfloat catmull_rom(const vfloat *p, vec3 weights)
+{
+    return p[1] + dot3((vec3){{p[0] - p[1], p[2] - p[1], p[3] - p[1]}}, weights);
 }
 
 /* Beside a hole it falls back on linear interpolation. */
 INLINE vfloat sample_cubic(const brick *from, vec3 position)
 {
     const neighbourhood around = locate_neighbours(from, position);
+    vec3 weights[3];
+    FOR_AXES (i)
+        weights[i] = catmull_rom_weights(around.fraction.v[i]);
+    SPILLED lane_indices voxels[16];
+    FOR_EACH (i, 16)
+        voxels[i].lanes = row_index(from, &around, i % 4, i / 4);
     vfloat slices[4];
+#if VX_LANES == 1
+#pragma unroll
+#endif
     for (int k = 0; k < 4; k++) {
         vfloat rows[4];
         FOR_EACH (j, 4) {
             vfloat row[4];
-            load_row(from, row_index(from, &around, j, k), 4, row);
-            rows[j] = catmull_rom(row, around.fraction.v[0]);
+            load_row(from, &voxels[4 * k + j], 4, row);
+            rows[j] = catmull_rom(row, weights[0]);
         }
-        slices[k] = catmull_rom(rows, around.fraction.v[1]);
+        slices[k] = catmull_rom(rows, weights[1]);
     }
-    const vfloat value = catmull_rom(slices, around.fraction.v[2]);
+    const vfloat value = catmull_rom(slices, weights[2]);
     if (MAY_HAVE_HOLES(from->shape.type) && vany(is_nan(value)))
         return is_nan(value) ? sample_corners(from, VX_LINEAR, position) : value;
     return value;

@@ -69,14 +69,20 @@ enum {
 
 /* Its buffer holds, from these words on:
  * - the first VX_FEW_PIECES records as one column for each field, which fits a CPU's registers;
- * - a guide: the first and last piece that a value can lie in, for each VX_GUIDE_BINS rows of the table;
+ * - a guide, with one row for each VX_GUIDE_BINS rows of the table;
  * - a table of VX_TABLE_BINS rows and one beyond each end, highest value first;
  * - the records, from vx_transfer_shape.records. */
 #define VX_FEW_PIECES 32
 #define VX_TABLE_BINS 2048
 #define VX_GUIDE_BINS 4
 #define VX_GUIDE_ROWS (VX_TABLE_BINS / VX_GUIDE_BINS + 2)
-enum { VX_GUIDE = VX_FIELDS * VX_FEW_PIECES, VX_TABLE = VX_GUIDE + 2 * VX_GUIDE_ROWS };
+enum { VX_GUIDE = VX_FIELDS * VX_FEW_PIECES, VX_TABLE = VX_GUIDE + 4 * VX_GUIDE_ROWS };
+
+/* The first and last piece that a value can lie in, and where the first ends. */
+typedef struct {
+    unsigned first, last;
+    float first_end, padding;
+} vx_guide_row;
 
 /* Multiples of 255 and of 20, so that 8-bit and round colours are exact. */
 #define VX_RED_LEVELS 2040

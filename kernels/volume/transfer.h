@@ -91,9 +91,13 @@ INLINE vint search_column(const transfer *function, int field, vfloat key)
 
 OUTLINE vint search_by_guide(__global const float *data, int records, vint row, vfloat value)
 {
-    vint span[2];
-    gather_words(data + VX_GUIDE, as_vuint(row + (VX_GUIDE_BINS - 1)) / VX_GUIDE_BINS, 8, 2, span);
-    return search_records(data + records + VX_START, value, span[0], span[1]);
+    vint words[4];
+    gather_words(data + VX_GUIDE, as_vuint(row + (VX_GUIDE_BINS - 1)) / VX_GUIDE_BINS, sizeof(vx_guide_row),
+                 4, words);
+    const vint first = words[0], last = words[1];
+    const vmask is_past = value >= as_vfloat(words[2]);
+    return search_records(data + records + VX_START, value, is_past ? imin(first + 1, last) : first,
+                          is_past ? last : first);
 }
 
 /* A value's place in its piece, and the first SHAPE_FIELDS of the piece's record. */
@@ -142,11 +146,11 @@ INLINE vec3 color_at(const transfer *function, bool few, place *at, vfloat f)
     return color;
 }
 
-INLINE material classify_exactly(const transfer *function, vfloat value)
+INLINE material classify_exactly(const transfer *function, bool few, vfloat value)
 {
     place at;
-    find_place(function, false, value, &at);
-    return (material){color_at(function, false, &at, at.f), vmax(extinction_at(&at), 0.0f)};
+    find_place(function, few, value, &at);
+    return (material){color_at(function, few, &at, at.f), vmax(extinction_at(&at), 0.0f)};
 }
 
 /* A step along which the value changes linearly, pre-integrated. */

@@ -85,12 +85,11 @@ INLINE void decode_tiny_row(const raw_row *row, int type, int count, vfloat *val
 #endif
 }
 
-INLINE void load_row(const brick *from, vuint index, int count, vfloat *values)
+INLINE void load_row(const brick *from, const SPILLED lane_indices *voxel, int count, vfloat *values)
 {
-    SPILL(voxel, index);
     FOR_STORED_TYPE (type, from) {
         raw_row row;
-        fetch_records(from->bytes, &voxel, VOXEL_BYTES(type), ROW_WORDS(type, count), &row);
+        fetch_records(from->bytes, voxel, VOXEL_BYTES(type), ROW_WORDS(type, count), &row);
         decode_row(&row, type, count, values);
     }
 }
