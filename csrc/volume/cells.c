@@ -125,13 +125,13 @@ static vx_status build_map(vx_device *device, const vx_brick_shape *shape, const
     const size_t cells = (size_t)shape->cell_plane, runs_per_item = lanes > 1 ? VX_RUNS_PER_ITEM : 1;
     char options[64];
     (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_TYPES=%d ", lanes, 1 << shape->type);
-    const vx_kernel *classify = NULL, *join = NULL, *spread = NULL;
+    const vx_kernel *classify = NULL, *blocks = NULL, *spread = NULL;
     const vx_buffer *function = NULL;
     vx_buffer scratch = {0};
     vx_status status = VX_OK;
     VX_TRY(vx_kernel_get(device, vx_source_step_map, options, "classify_cells", &classify, error));
     VX_TRY(vx_kernel_get(device, vx_source_step_map, options, "spread_distances", &spread, error));
-    VX_TRY(vx_kernel_get(device, vx_source_step_map, options, "join_calm_cells", &join, error));
+    VX_TRY(vx_kernel_get(device, vx_source_step_map, options, "classify_blocks", &blocks, error));
     VX_TRY(vx_transfer_buffer(transfer, device, &function, error));
     VX_TRY(vx_buffer_create(device, cells + (size_t)2 * VX_MAX_DISTANCE, &scratch, error));
     VX_TRY(vx_buffer_create(device, cells + sizeof(int), &map->cells, error));
@@ -140,8 +140,8 @@ static vx_status build_map(vx_device *device, const vx_brick_shape *shape, const
                            VX_VALUE(transfer->shape), VX_VALUE(map->options), VX_BUFFER(scratch)};
     VX_TRY(vx_launch(classify, vx_linear_range(classify, vx_ceil_div(cells, lanes * runs_per_item)), args,
                      VX_LEN(args), error));
-    const vx_arg join_args[] = {VX_VALUE(*shape), VX_BUFFER(scratch)};
-    VX_TRY(vx_launch(join, block_range(join, shape), join_args, VX_LEN(join_args), error));
+    const vx_arg block_args[] = {VX_VALUE(*shape), VX_BUFFER(scratch)};
+    VX_TRY(vx_launch(blocks, block_range(blocks, shape), block_args, VX_LEN(block_args), error));
     for (int axis = 0; axis < 3; axis++) {
         const vx_buffer *from = axis == 1 ? &map->cells : &scratch, *to = axis == 1 ? &scratch : &map->cells;
         const vx_arg spread_args[] = {VX_BUFFER(*from), VX_VALUE(*shape), VX_VALUE(axis),

@@ -17,6 +17,12 @@
 #else
 #define OUTLINE static __attribute__((noinline))
 #endif
+/* For loops of a few turns, which a CPU's compiler takes a quarter of a second to vectorise. */
+#if VX_LANES == 1
+#define SHORT_LOOP
+#else
+#define SHORT_LOOP _Pragma("clang loop vectorize(disable) unroll(disable)")
+#endif
 #define FOR_AXES(axis) FOR_EACH (axis, 3)
 
 typedef struct {

@@ -18,7 +18,6 @@
 #define DENSE_HUE_WEIGHT 6.0f
 #define BIAS_WEIGHT 15.0f
 #define SHELL_WEIGHT 2.0f
-#define NOISE_WEIGHT 16.0f
 #define CROSSING_WEIGHT 60.0f
 /* The ends of a step miss more of a curve than its middle does. */
 #define TWO_ENDS_PENALTY 4.0f
@@ -26,9 +25,9 @@
 #define FASTEST_GENTLE_RATE 2.5f
 #define FASTEST_EXACT_RATE 0.8f
 #define FASTEST_ROUGH_RATE 1.5f
-#define FASTEST_NOISE_RATE 1.2f
 #define DENSEST_MIDPOINT 2.5f /* Extinction. Past it, a step's colour is far from that of its middle. */
 #define TABLE_ERROR 0.2f      /* How far the function may bend within one bin. */
+#define FAINTEST_GRAIN 0.012f /* Variation times roughness. */
 #define FAINTEST_EDGE 0.004f  /* In extinction for each voxel. */
 /* Features under this share of a cell's range are too narrow for midpoints. */
 #define NARROWEST_FEATURE (1.0f / 32)
@@ -105,11 +104,8 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     /* A step absorbs nearer than its middle, by its optical depth over 12, and the colour differs there. In a
      * smooth field all steps err the same way. */
     const vfloat nearness_rate = vsqrt(NEARNESS_WEIGHT * vmax(hue, 0.0f)) * (1.0f - rough);
-    /* Steps that pass over voxels of noise err by what they miss, which shrinks slowly until they see all. */
-    const vfloat noise_rate =
-        vmin(NOISE_WEIGHT * variation * vsaturate(3.0f * rough - 0.6f), FASTEST_NOISE_RATE);
     const vfloat midpoint_rate =
-        vmax(vmax(vmax(nearness_rate, noise_rate), hue_rate),
+        vmax(vmax(nearness_rate, hue_rate),
              rate_for((curved + BEND_WEIGHT * bend * (1.0f + swing * swing + bias) + SHELL_WEIGHT * shells) *
                           (options.lit ? LIT_LENIENCE : 1.0f) +
                       shading));
@@ -128,7 +124,10 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
                                (midpoint_rate <= FASTEST_GENTLE_RATE) &
                                (NARROWEST_FEATURE * bend < variation + 1e-3f) &
                                ((peak < DENSEST_MIDPOINT) | (hue < 0.01f));
-    code = table_serves ? encode(VX_CELL_GENTLE, vmax(midpoint_rate, ridge ? (vfloat)1.0f : (vfloat)0.0f))
+    /* One cell cannot tell noise from an edge, so its block decides. Shading already asks for enough. */
+    const vmask is_grainy = options.lit ? NO_LANES : (rough > 0.25f) & (variation * rough > FAINTEST_GRAIN);
+    code = table_serves ? encode(is_grainy ? (vint)VX_CELL_GRAINY : (vint)VX_CELL_GENTLE,
+                                 vmax(midpoint_rate, ridge ? (vfloat)1.0f : (vfloat)0.0f))
                         : code;
     /* Across a flat face all rays err alike, in bands that the eye picks out. Ending steps at the kinks is
      * exact. */

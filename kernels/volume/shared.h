@@ -38,6 +38,7 @@
 #define VX_CELL_KIND 0xE0
 #define VX_CELL_CALM 0x20   /* As gentle, but steps run through the whole block. */
 #define VX_CELL_GENTLE 0x40 /* Midpoints, classified by the table. */
+#define VX_CELL_GRAINY 0x60 /* As gentle, but may be noise. Only while a map is being built. */
 #define VX_CELL_EXACT 0x80  /* Values at both ends of a step, integrated through the pieces. */
 #define VX_CELL_ROUGH 0xA0  /* The same, and steps also end on voxel-centre planes, where the field kinks. */
 #define VX_CELL_CUBES 0xC0  /* Midpoints through the pieces, and steps end on voxel faces. */

@@ -81,9 +81,7 @@ __kernel void measure_cells(__global const uchar *restrict voxels, vx_brick_shap
     }
 
     const uint index = first_cell + cell_y * shape.cell_row_stride + cell_z * shape.cell_slice_stride;
-#if VX_LANES > 1 /* Vectorising this gains nothing, and takes the compiler a quarter of a second. */
-#pragma clang loop vectorize(disable) unroll(disable)
-#endif
+    SHORT_LOOP
     for (int cell = 0; cell < cells; cell++) {
         float lowest = INFINITY, highest = -INFINITY, bends[3] = {0.0f, 0.0f, 0.0f};
 #pragma unroll

@@ -48,45 +48,77 @@ __kernel void classify_cells(__global const uchar *restrict statistics, vx_brick
 /* A ray's chord through a cube is 2/3 of its side on average, and the last step of a chord is half wasted. */
 #define STEPS_PER_VOXEL(rate, side) ((rate) + 0.75f / (side))
 
-/* Lets steps run through each block whose cells are gentle or empty, where that takes fewer of them. */
-__kernel void join_calm_cells(vx_brick_shape shape, __global uchar *map)
+/* Where this share of a block's cells is grainy, steps must see every voxel: what they miss adds up. */
+#define NOISY_SHARE 0.84f
+#define NOISE_RATE 1.2f
+
+typedef struct {
+    __global uchar *codes;
+    int count[3], row_stride, slice_stride;
+} block;
+
+#define FOR_CELLS(cells, code)                                                                               \
+    for (int z = 0; z < (cells).count[2]; z++)                                                               \
+        for (int y = 0; y < (cells).count[1]; y++)                                                           \
+    SHORT_LOOP for (__global uchar *code =                                                                   \
+                        (cells).codes + y * (cells).row_stride + z * (cells).slice_stride,                   \
+                    *end = code + (cells).count[0];                                                          \
+                    code < end; code++)
+#define SIZE_OF(cells) ((cells).count[0] * (cells).count[1] * (cells).count[2])
+
+INLINE void settle_grainy_cells(block cells)
 {
-    int first[3], count[3];
-    FOR_AXES (i) {
-        first[i] = get_global_id(i) * BLOCK;
-        count[i] = min(shape.cell_count[i] - first[i], BLOCK);
-    }
-    if (count[0] <= 0 || count[1] <= 0)
+    int grainy = 0;
+    FOR_CELLS (cells, code)
+        grainy += *code >= VX_CELL_GRAINY;
+    if (grainy == 0)
         return;
-    map += VX_MAX_DISTANCE + first[0] + first[1] * shape.cell_row_stride + first[2] * shape.cell_slice_stride;
+    const int least = grainy >= NOISY_SHARE * SIZE_OF(cells) ? CODE_OF_RATE(NOISE_RATE, as_int) : 0;
+    FOR_CELLS (cells, code)
+        if ((*code & VX_CELL_KIND) == VX_CELL_GRAINY)
+            *code = VX_CELL_GENTLE | max(*code & VX_CELL_RATE, least);
+}
+
+/* Lets steps run through a block whose cells are gentle or empty, where that takes fewer of them. */
+INLINE void join_calm_cells(block cells)
+{
     int busiest = 0;
     float steps = 0.0f, error = 0.0f;
-    for (int z = 0; z < count[2]; z++) {
-        for (int y = 0; y < count[1]; y++) {
-            for (int x = 0; x < count[0]; x++) {
-                const int code = map[x + y * shape.cell_row_stride + z * shape.cell_slice_stride];
-                if (code >= VX_CELL_EXACT)
-                    return;
-                busiest = max(code, busiest);
-                const float rate = code < VX_CELL_ACTIVE ? 0.0f : VX_RATE_OF(code, as_float);
-                steps += code < VX_CELL_ACTIVE ? 0.1f : fmax(STEPS_PER_VOXEL(rate, VX_CELL), 1.5f / VX_CELL);
-                error += rate * rate * rate * rate * rate;
-            }
-        }
+    FOR_CELLS (cells, code) {
+        if (*code >= VX_CELL_EXACT)
+            return;
+        busiest = max((int)*code, busiest);
+        const float rate = *code < VX_CELL_ACTIVE ? 0.0f : VX_RATE_OF(*code, as_float);
+        steps += *code < VX_CELL_ACTIVE ? 0.1f : fmax(STEPS_PER_VOXEL(rate, VX_CELL), 1.5f / VX_CELL);
+        error += rate * rate * rate * rate * rate;
     }
     /* One rate for all gives the same squared error, unless a cell asks for every voxel: it may hold a ridge.
      */
-    const int cells = count[0] * count[1] * count[2];
-    const int level = VX_RATE_OF(busiest, as_float) < 1.0f
-                          ? CODE_OF_RATE(fmax(native_powr(error / cells, 0.2f), SLOWEST_RATE), as_int)
-                          : busiest & VX_CELL_RATE;
+    const int level =
+        VX_RATE_OF(busiest, as_float) < 1.0f
+            ? CODE_OF_RATE(fmax(native_powr(error / SIZE_OF(cells), 0.2f), SLOWEST_RATE), as_int)
+            : busiest & VX_CELL_RATE;
     if (busiest < VX_CELL_ACTIVE ||
-        STEPS_PER_VOXEL(VX_RATE_OF(level, as_float), VX_CELL * BLOCK) * cells > steps)
+        STEPS_PER_VOXEL(VX_RATE_OF(level, as_float), VX_CELL * BLOCK) * SIZE_OF(cells) > steps)
         return;
-    for (int z = 0; z < count[2]; z++)
-        for (int y = 0; y < count[1]; y++)
-            for (int x = 0; x < count[0]; x++)
-                map[x + y * shape.cell_row_stride + z * shape.cell_slice_stride] = VX_CELL_CALM | level;
+    FOR_CELLS (cells, code)
+        *code = VX_CELL_CALM | level;
+}
+
+__kernel void classify_blocks(vx_brick_shape shape, __global uchar *map)
+{
+    block cells = {.row_stride = shape.cell_row_stride, .slice_stride = shape.cell_slice_stride};
+    int first[3];
+    FOR_AXES (i) {
+        first[i] = get_global_id(i) * BLOCK;
+        cells.count[i] = min(shape.cell_count[i] - first[i], BLOCK);
+    }
+    if (cells.count[0] <= 0 || cells.count[1] <= 0)
+        return;
+    cells.codes =
+        map + VX_MAX_DISTANCE + first[0] + first[1] * cells.row_stride + first[2] * cells.slice_stride;
+    settle_grainy_cells(cells);
+    join_calm_cells(cells);
 }
 
 INLINE uchar16 distances(uchar16 codes)
