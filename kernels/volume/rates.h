@@ -22,7 +22,7 @@
 /* The ends of a step miss more of a curve than its middle does. */
 #define TWO_ENDS_PENALTY 4.0f
 /* Above these rates, the next kind of cell is as good with fewer steps. */
-#define FASTEST_GENTLE_RATE 2.5f
+#define FASTEST_GENTLE_RATE 4.0f
 #define FASTEST_EXACT_RATE 0.8f
 #define FASTEST_ROUGH_RATE 1.5f
 #define DENSEST_MIDPOINT 2.5f /* Extinction. Past it, a step's colour is far from that of its middle. */
