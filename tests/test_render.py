@@ -118,6 +118,16 @@ def test_thin_fog_of_noise_meets_the_quality_bar(opacity):
     assert psnr(rgba(volume, transfer(opacity, grey), **view), expected) > 40
 
 
+@pytest.mark.parametrize("light", ["unlit", "lit"])
+def test_a_band_of_opacity_on_sharp_edges_meets_the_quality_bar(light):
+    """As a lung preset has, between air and tissue."""
+    volume = vr.Volume(1 / (1 + np.exp(60 * (0.5 - blobs(blur=3)))))
+    opacity, (lighting, bar) = [(0.05, 0), (0.3, 0.04), (0.45, 0.2), (0.55, 0)], LIGHTS[light]
+    view = from_below(volume.shape)
+    expected = twin(volume, opacity, view["camera"], view["size"], lighting, steps=64)
+    assert psnr(rgba(volume, transfer(opacity), lighting=lighting, **view), expected) > bar
+
+
 @pytest.mark.parametrize("shininess", [0, 0.7, 2, 2.5])
 def test_lighting_follows_its_formula(shininess):
     """A ramp along x has the normal (1, 0, 0) everywhere."""

@@ -18,6 +18,8 @@
 #define DENSE_HUE_WEIGHT 6.0f
 #define BIAS_WEIGHT 15.0f
 #define SHELL_WEIGHT 2.0f
+#define SHARP_BEND_WEIGHT 0.8f
+#define SHARP_SHELL_WEIGHT 160.0f
 #define CROSSING_WEIGHT 60.0f
 /* The ends of a step miss more of a curve than its middle does. */
 #define TWO_ENDS_PENALTY 4.0f
@@ -84,8 +86,8 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     const vfloat bend_per_value = (high.bend - low.bend) * visibility, bend = bend_per_value * range;
     /* Opacity or colour that goes and comes back within the cell's values is a shell thinner than the cell.
      */
-    const vfloat shells =
-        (whole_swing - vabs(high.extinction - low.extinction) + 0.3f * vmax(hue - peak, 0.0f)) * visibility;
+    const vfloat opaque_shells = (whole_swing - vabs(high.extinction - low.extinction)) * visibility,
+                 shells = opaque_shells + 0.3f * vmax(hue - peak, 0.0f) * visibility;
     const vfloat curved = rough * (CURVATURE_WEIGHT * variation * (rough + 0.15f) +
                                    DENSITY_WEIGHT * swing * swing * vmin(1.4f * swing, 1.0f));
     /* Where the field is rough its normal turns within a step, and the shading with it. On a ridge it flips.
@@ -104,11 +106,13 @@ INLINE vint choose_sampling(const transfer *function, bool few, vx_map_options o
     /* A step absorbs nearer than its middle, by its optical depth over 12, and the colour differs there. In a
      * smooth field all steps err the same way. */
     const vfloat nearness_rate = vsqrt(NEARNESS_WEIGHT * vmax(hue, 0.0f)) * (1.0f - rough);
+    /* At a sharp edge the field runs through its range within a voxel, and squeezes bends and shells. */
+    const vfloat squeeze = options.lit ? (vfloat)0.0f : SHARP_BEND_WEIGHT * vmin(bend * rough, 4.0f);
+    const vfloat midpoint_error = curved + BEND_WEIGHT * bend * (1.0f + swing * swing + bias + squeeze) +
+                                  SHELL_WEIGHT * shells + SHARP_SHELL_WEIGHT * rough * opaque_shells;
     const vfloat midpoint_rate =
         vmax(vmax(nearness_rate, hue_rate),
-             rate_for((curved + BEND_WEIGHT * bend * (1.0f + swing * swing + bias) + SHELL_WEIGHT * shells) *
-                          (options.lit ? LIT_LENIENCE : 1.0f) +
-                      shading));
+             rate_for(midpoint_error * (options.lit ? LIT_LENIENCE : 1.0f) + shading));
     const vfloat exact_rate = rate_for(TWO_ENDS_PENALTY * curved + CROSSING_WEIGHT * swing * rough + shading);
 
     /* Between voxel-centre planes the field is nearly linear, however steep the transfer function is. A shell
