@@ -128,7 +128,7 @@ def colormap(name: str, low: float, high: float) -> list:
     return list(zip(values.tolist(), map(tuple, colors.tolist()), strict=True))
 
 
-# Nothing was tuned on these.
+# These only serve as checks on what is tuned on the others.
 UNTUNED: dict[str, Callable[[], tuple]] = {
     "atlas": lambda: (
         read(DATA / "volumes/AllenAtlas.nii.gz"),
