@@ -77,4 +77,4 @@ def run(device: vr.Device) -> None:
         [time_surface(name, surface, size) for name, surface in surfaces.items()],
     )
     slow = [row[0] for row in rows if row[3] > MOST_SHADOW_COST]
-    print(f"\nShadows miss their goal of {MOST_SHADOW_COST}x a lit frame in: {', '.join(slow) or 'no scene'}")
+    assert not slow, f"cached shadows cost over {MOST_SHADOW_COST}x a lit frame: {', '.join(slow)}"
