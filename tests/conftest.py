@@ -7,6 +7,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from lanes import with_lanes
 
 from voxray import _core, _devices
 
@@ -46,12 +47,11 @@ def like_a_gpu(device):
 
     @contextlib.contextmanager
     def context():
-        lanes = _core.swap_lanes(device._index, 1)
         shares_memory = _core.swap_shares_memory(device._index, False)
         try:
-            yield
+            with with_lanes(device, 1):
+                yield
         finally:
-            _core.swap_lanes(device._index, lanes)
             _core.swap_shares_memory(device._index, shares_memory)
 
     return context

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from lanes import with_lanes
 from reference.volume import psnr
 from volume_scenes import COLOR, FOG, OBLIQUE, SOLID, ball, blobs, from_below, levels, rgba, transfer, twin
 
 import voxray as vr
-from voxray import _core
 from voxray._render import scene as scene_module
 
 WHITE = (1, 1, 1)
@@ -181,13 +181,9 @@ def test_both_widths_of_a_cpu_agree(device):
     if device.kind != "cpu":
         pytest.skip("needs a CPU")
     data, pictures = (blobs() * 60000).astype(np.uint16), []
-    own = _core.swap_lanes(device._index, 8)
-    try:
-        for lanes in (8, 16):
-            _core.swap_lanes(device._index, lanes)
+    for lanes in (8, 16):
+        with with_lanes(device, lanes):
             pictures.append(rgba(data, size=(75, 67), lighting=vr.Lighting()))
-    finally:
-        _core.swap_lanes(device._index, own)
     assert pictures[0][..., 3].max() > 0.5
     assert levels(*pictures) < 1
 

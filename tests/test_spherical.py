@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from both_paths import each_path as each_path
+from lanes import with_lanes
 from reference import points as twin
 
 import voxray as vr
-from voxray import _core
 
 STEPS = [(4.13716, 2.39805, 1), (1.24682, 0.03783, 1), (3.76207, 1.07008, 1)]
 ENDS = [(-0.36825, -0.56796, -0.73608), (0.01204, 0.03585, 0.99928), (-0.71372, -0.51005, 0.48005)]
@@ -49,12 +49,9 @@ def test_any_count_moves_and_nothing_beyond(each_path, count):
 def test_both_vector_widths_agree(device):
     steps = random_steps(1021)
     expected = vr.from_spherical(steps)
-    lanes = _core.swap_lanes(device._index, 8)
-    try:
-        _core.swap_lanes(device._index, 16 if lanes == 8 else 8)
-        np.testing.assert_allclose(vr.from_spherical(steps), expected, atol=2e-6)
-    finally:
-        _core.swap_lanes(device._index, lanes)
+    for lanes in (8, 16):
+        with with_lanes(device, lanes):
+            np.testing.assert_allclose(vr.from_spherical(steps), expected, atol=2e-6)
 
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8", "f2", "i8", ">i2"])

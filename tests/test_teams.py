@@ -1,6 +1,5 @@
 """Several devices at once. The `case_` functions run in one process whose PoCL has three devices."""
 
-import contextlib
 import dataclasses
 import os
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from lanes import with_lanes
 
 import voxray as vr
 from voxray import _core, _devices
@@ -75,14 +75,9 @@ def trio():
     return tuple(device for device in vr.devices() if device.platform == "Portable Computing Language")
 
 
-@contextlib.contextmanager
 def weakened(device):
     """With one lane, it looks an eighth as fast as the others, or less."""
-    lanes = _core.swap_lanes(device._index, 1)
-    try:
-        yield
-    finally:
-        _core.swap_lanes(device._index, lanes)
+    return with_lanes(device, 1)
 
 
 def share(team, count, costs, answer=lambda *batch: None, least=1, joining=(), rounds=1, patience=60):
