@@ -2,10 +2,11 @@
 
 #include "base/memory.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { GROUP_WIDTH = 8, GROUP_HEIGHT = 16, PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 };
+enum { PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 };
 
 static unsigned slot_count(unsigned layers)
 {
@@ -77,6 +78,8 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
     }
     /* On a CPU another build would cost more than the tests that it saves. */
     const bool is_whole = device->info.lanes == 1 && !geometry_only && vx_sweep_is_whole(sweep);
+    const bool has_free_steps =
+        device->info.lanes == 1 && sweep->scene->step == 0 && sweep->pass.max_steps == INT_MAX;
     const char *limit = register_limit(sweep, lit, !gradient_opacity && interpolations == 1 << VX_LINEAR);
     char options[400];
     const int used = snprintf(options, sizeof options,
@@ -89,8 +92,10 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
         return vx_kernel_get(device, source, options, name, kernel, error);
     if (sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO)
         (void)snprintf(options + used, sizeof options - (size_t)used,
-                       " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d -DVX_GRADIENT_OPACITY=%d",
-                       lit, sweep->light_grid.memory != NULL, sweep->finds_depth, labels, gradient_opacity);
+                       " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d -DVX_GRADIENT_OPACITY=%d "
+                       "-DVX_FREE_STEPS=%d",
+                       lit, sweep->light_grid.memory != NULL, sweep->finds_depth, labels, gradient_opacity,
+                       has_free_steps);
     else
         (void)snprintf(options + used, sizeof options - (size_t)used, " -DVX_MODE=%d",
                        sweep->mode == VX_MODE_MEAN ? VX_MODE_SUM : sweep->mode);
@@ -135,6 +140,15 @@ done:
     return status;
 }
 
+vx_range vx_warps_launch(const vx_kernel *kernel, const vx_rays *rays)
+{
+    const size_t group = VX_MIN(VX_GROUP_SIZE, kernel->max_group_size);
+    const size_t across = rays->width > VX_WARP_WIDTH ? group : VX_MIN(VX_WARP_SIZE, group);
+    return (vx_range){{vx_ceil_div((size_t)(rays->right - rays->left), VX_WARP_WIDTH) * VX_WARP_SIZE,
+                       vx_ceil_div((size_t)(rays->bottom - rays->top), VX_WARP_HEIGHT)},
+                      {across, group / across}};
+}
+
 vx_range vx_rays_launch(const vx_kernel *kernel, vx_rays *rays, vx_rect rect)
 {
     rays->left = rect.left, rays->top = rect.top, rays->right = rect.right, rays->bottom = rect.bottom;
@@ -143,14 +157,12 @@ vx_range vx_rays_launch(const vx_kernel *kernel, vx_rays *rays, vx_rect rect)
     const size_t width = (size_t)(rect.right - rect.left), height = (size_t)(rect.bottom - rect.top);
     if (kernel->device->info.lanes > 1)
         return (vx_range){{vx_ceil_div(width, VX_TILE_WIDTH) * vx_ceil_div(height, VX_TILE_HEIGHT)}, {1}};
-    const size_t group_width = VX_MIN(GROUP_WIDTH, kernel->max_group_size);
-    return (vx_range){{width, height},
-                      {group_width, VX_MIN(GROUP_HEIGHT, kernel->max_group_size / group_width)}};
+    return vx_warps_launch(kernel, rays);
 }
 
 void vx_rays_in_line(const vx_device *device, size_t count, vx_rays *rays)
 {
-    rays->width = rays->right = device->info.lanes > 1 ? PACKET_WIDTH : GROUP_WIDTH;
+    rays->width = rays->right = device->info.lanes > 1 ? PACKET_WIDTH : VX_WARP_WIDTH;
     rays->first_row = rays->left = rays->top = 0;
     rays->bottom = (int)vx_ceil_div(count, (size_t)rays->width);
     rays->count = (int)count;

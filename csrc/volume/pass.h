@@ -64,6 +64,8 @@ static inline vx_rect vx_rays_rect(const vx_rays *rays)
     return (vx_rect){rays->left, rays->top, rays->right, rays->bottom};
 }
 
+/* The launch that FOR_PACKETS expects with one lane. */
+vx_range vx_warps_launch(const vx_kernel *kernel, const vx_rays *rays);
 /* Narrows `rays` to a rectangle, and gives the launch that FOR_PACKETS expects for it. */
 vx_range vx_rays_launch(const vx_kernel *kernel, vx_rays *rays, vx_rect rect);
 /* Lays out `count` rays that have no rows of their own so that a packet gets neighbours. */

@@ -14,7 +14,6 @@ VX_DECLARE_SOURCE(surface_light);
 
 enum {
     MOST_ARGUMENTS = 16,
-    GROUP_SIDE = 8,
     RAYS_PER_UNIT = 1 << 17, /* In one launch, for each compute unit. */
     SAMPLES_PER_RAY = 32,    /* What a ray costs, in samples of a volume. */
     FEWEST_AMBIENT_RAYS = 8
@@ -88,18 +87,16 @@ static vx_status launch_rays(const call *job, vx_rays *rays, vx_rect rect, int c
     if (rect.right <= rect.left)
         return VX_OK;
     vx_device *device = job->kernel->device;
-    const size_t width = (size_t)(rect.right - rect.left),
-                 side = job->kernel->max_group_size >= 64 ? GROUP_SIDE : 1;
+    const size_t width = (size_t)(rect.right - rect.left);
     const size_t fit = (size_t)device->info.compute_units * RAYS_PER_UNIT / (size_t)cost / width;
-    const int rows = (int)VX_CLAMP(fit / side, 1, UINT16_MAX) * (int)side;
+    const int rows = (int)VX_CLAMP(fit / VX_WARP_HEIGHT, 1, UINT16_MAX) * VX_WARP_HEIGHT;
     rays->left = rect.left, rays->right = rect.right;
     for (rays->top = rect.top; rays->top < rect.bottom; rays->top += rows) {
         if (rays->top > rect.top)
             VX_CHECK(vx_device_finish(device, error));
         VX_CHECK(vx_poll(error));
         rays->bottom = VX_MIN(rays->top + rows, rect.bottom);
-        const vx_range range = {{width, (size_t)(rays->bottom - rays->top)}, {side, side}};
-        VX_CHECK(vx_launch(job->kernel, range, job->args, job->count, error));
+        VX_CHECK(vx_launch(job->kernel, vx_warps_launch(job->kernel, rays), job->args, job->count, error));
     }
     return VX_OK;
 }

@@ -18,13 +18,15 @@ typedef struct {
     vfloat exact_length; /* The same for the pieces. */
     vfloat front;
     segment span;
-    deposit exact;
+    deposit part; /* By the pieces; or by the table too, where there is only one lane. */
 } probe;
 
 /* The packets in which a layer may show, by how it is classified there. */
 typedef struct {
     squad by_table, exactly;
 } showing;
+
+#define NOT_SHOWN ((showing){0, 0})
 
 /* One layer, as the stages take it. */
 typedef struct {
@@ -57,7 +59,8 @@ INLINE vec3 sample_position(const medium *matter, const runner *packet, const st
 
 INLINE vfloat length_where(const medium *matter, vmask wanted, const runner *packet, const stride *step)
 {
-    return wanted ? (packet->state.t - step->t) * matter->layer->voxels_per_unit : (vfloat)0.0f;
+    const vfloat length = (packet->state.t - step->t) * matter->layer->voxels_per_unit;
+    return VX_LANES == 1 ? length : wanted ? length : (vfloat)0.0f;
 }
 
 INLINE void load_corners(const medium *matter, squad active, const runner *crew, const stride *steps,
@@ -146,7 +149,7 @@ INLINE void deposit_cubes(const medium *matter, bool few, squad shown, const run
     FOR_MEMBERS (shown, k) {
         const material found = classify_exactly(&matter->function, few, probes[k].value);
         const vfloat depth = found.extinction * probes[k].exact_length;
-        probes[k].exact =
+        probes[k].part =
             (deposit){depth, found.color, absorption_share(matter->pass, depth, crew[k].state.transmittance)};
     }
 }
@@ -160,7 +163,7 @@ INLINE void deposit_exactly(const medium *matter, bool few, squad shown, const r
     FOR_MEMBERS (shown, k)
         probes[k].span = integrate_segment(&matter->function, few, probes[k].front, probes[k].value);
     FOR_MEMBERS (shown, k) {
-        deposit *part = &probes[k].exact;
+        deposit *part = &probes[k].part;
         part->depth = probes[k].span.extinction * probes[k].exact_length;
         const vfloat share = absorption_share(matter->pass, part->depth, crew[k].state.transmittance);
         const vmask rises = probes[k].value >= probes[k].front;
@@ -171,19 +174,38 @@ INLINE void deposit_exactly(const medium *matter, bool few, squad shown, const r
     }
 }
 
+INLINE deposit deposit_by_table(const medium *matter, const runner *packet, const probe *sample)
+{
+    const material found = unpack_material(sample->rows);
+    const vfloat depth = found.extinction * sample->table_length;
+    return (deposit){depth, found.color,
+                     VX_DEPTH || VX_LIT ? absorption_share(matter->pass, depth, packet->state.transmittance)
+                                        : (vfloat)0.5f};
+}
+
 /* Samples and classifies one layer. deposit_of() then gives each packet's result. */
 OUTLINE showing cross_layer(const medium *restrict matter, squad active, runner *restrict crew,
                             const stride *restrict steps, probe *restrict probes)
 {
     showing shown = take_samples(matter, active, crew, steps, probes);
-    FOR_MEMBERS (shown.by_table, k)
+    /* One lane goes one way or the other, and a GPU gains from branches that show it. */
+    if (VX_LANES == 1 && !shown.exactly) {
+        if (!shown.by_table)
+            return NOT_SHOWN;
+        fetch_material(&matter->function, &probes->index, probes->rows);
+        probes->part = deposit_by_table(matter, crew, probes);
+        return (showing){1, 0};
+    }
+    FOR_MEMBERS (VX_LANES == 1 ? 0 : shown.by_table, k)
         fetch_material(&matter->function, &probes[k].index, probes[k].rows);
     shown.exactly = find_spans(matter, shown.exactly, crew, steps, probes);
+    if (VX_LANES == 1 && !shown.exactly)
+        return NOT_SHOWN;
     if (shown.exactly && HAS_FEW_PIECES(&matter->function))
         deposit_exactly(matter, true, shown.exactly, crew, probes);
     else if (shown.exactly)
         deposit_exactly(matter, false, shown.exactly, crew, probes);
-    return shown;
+    return VX_LANES == 1 ? (showing){0, 1} : shown;
 }
 
 INLINE vfloat weaken_by_gradient(const medium *matter, const runner *packet, const stride *step, vfloat value,
@@ -202,18 +224,15 @@ INLINE deposit deposit_of(const medium *matter, showing shown, int k, const runn
                           const stride *step, const probe *sample)
 {
     deposit part = {0.0f, {{0.0f, 0.0f, 0.0f}}, 0.5f};
-    if (IS_MEMBER(shown.by_table, k)) {
-        const material found = unpack_material(sample->rows);
-        part.depth = found.extinction * sample->table_length;
-        part.color = found.color;
-        if (VX_DEPTH || VX_LIT)
-            part.place = absorption_share(matter->pass, part.depth, packet->state.transmittance);
-    }
-    if (IS_MEMBER(shown.exactly, k)) {
+    if (VX_LANES == 1)
+        part = sample->part;
+    else if (IS_MEMBER(shown.by_table, k))
+        part = deposit_by_table(matter, packet, sample);
+    if (VX_LANES > 1 && IS_MEMBER(shown.exactly, k)) {
         const vmask exactly = sample->exact_length > 0.0f;
-        part.depth = exactly ? sample->exact.depth : part.depth;
-        part.color = choose3(exactly, sample->exact.color, part.color);
-        part.place = exactly ? sample->exact.place : part.place;
+        part.depth = exactly ? sample->part.depth : part.depth;
+        part.color = choose3(exactly, sample->part.color, part.color);
+        part.place = exactly ? sample->part.place : part.place;
     }
     if (VX_GRADIENT_OPACITY && matter->layer->gradient_points > 0)
         part.depth = weaken_by_gradient(matter, packet, step, sample->value, part);

@@ -31,13 +31,9 @@ INLINE stencil locate_stencil(const brick *from, vec3 position)
 #if VX_LANES == 1
 INLINE void fetch_slope_rows(const brick *from, int type, const stencil *place, raw_row *rows)
 {
-    const neighbourhood *around = &place->around;
-    const int size = VOXEL_BYTES(type), down = from->shape.row_stride * size;
-    FOR_SLOPE_ROWS (j, k) {
-        const int away = neighbour_along(from, around, 1, j) - neighbour_along(from, around, 1, 1);
-        rows[4 * k + j] = from->bytes + (size_t)row_index(from, around, 1, k) * size + (long)away * down +
-                          (SLOPE_ROW_LENGTH(j, k) == 2) * size;
-    }
+    FOR_SLOPE_ROWS (j, k)
+        rows[4 * k + j] = record_at(from->bytes, row_index(from, &place->around, j, k), VOXEL_BYTES(type)) +
+                          (SLOPE_ROW_LENGTH(j, k) == 2) * VOXEL_BYTES(type);
 }
 #else
 OUTLINE void fetch_border_rows(const brick *from, const neighbourhood *around, raw_row *rows)

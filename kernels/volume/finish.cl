@@ -21,6 +21,7 @@ INLINE tint load_tint(__global const float *records, vint item)
 __kernel void develop(vx_rays set, vx_canvas canvas, int samples, __global const float *restrict states,
                       __global const float *restrict fragments, __global uchar *restrict image)
 {
+    DECLARE_TRAY(tray);
     FOR_PACKETS (set, 0, x, y) {
         const packet pixels = load_packet(&set, NO_SOURCE, x, y);
         const vint column = x + LANE_INDEX % PACKET_WIDTH,
@@ -39,7 +40,7 @@ __kernel void develop(vx_rays set, vx_canvas canvas, int samples, __global const
             sum = (tint){along(sum.color, ray.color, 1.0f), sum.transmittance + ray.transmittance};
         }
         const float share = 1.0f / (samples * samples);
-        store_pixels(image, &canvas, pixels.item, pixels.valid, scale3(sum.color, share),
+        store_pixels(image, &canvas, &set, tray, pixels.item, pixels.valid, scale3(sum.color, share),
                      samples > 1 ? sum.transmittance * share : sum.transmittance);
     }
 }

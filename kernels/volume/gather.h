@@ -22,6 +22,16 @@ typedef __global const uchar *raw_row;
 
 #define QUAD 1
 
+/* NVIDIA's compiler would share parts of the product between addresses, and lose its 64-bit multiply-add. */
+INLINE raw_row record_at(__global const void *records, uint index, uint stride)
+{
+    size_t offset = (size_t)index * stride;
+#ifdef VX_NVIDIA
+    __asm__("mul.wide.u32 %0, %1, %2;" : "=l"(offset) : "r"(index), "r"(stride));
+#endif
+    return (raw_row)records + offset;
+}
+
 INLINE void fetch_quad(raw_row *row, int words, int quad, __global const uchar *start, const size_t *offsets)
 {
     *row = start + offsets[0];
@@ -122,11 +132,15 @@ INLINE void find_offsets(const SPILLED lane_indices *items, int quad, size_t str
 INLINE void fetch_records(__global const void *records, const SPILLED lane_indices *record, int stride,
                           int count, raw_row *row)
 {
+#if VX_LANES == 1
+    *row = record_at(records, record->lanes, stride);
+#else
     FOR_EACH (quad, VX_LANES / QUAD) {
         size_t offsets[QUAD];
         find_offsets(record, quad, stride, offsets);
         fetch_quad(row, count, quad, records, offsets);
     }
+#endif
 }
 
 INLINE void gather_words(__global const void *records, vuint index, int stride, int count, vint *words)
@@ -156,7 +170,7 @@ OUTLINE void gather_float4(__global const float *rows, vuint index, vfloat *colu
 INLINE vint fetch_byte(__global const uchar *items, const SPILLED lane_indices *index)
 {
 #if VX_LANES == 1
-    return items[index->lanes];
+    return settled(*record_at(items, index->lanes, 1));
 #else
     raw_row row;
     vint word;

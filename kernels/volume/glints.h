@@ -115,11 +115,11 @@ OUTLINE void shade_glints(PASS_SPACE const scene *restrict world, int index, __g
             light_seen(light, view, batches[k].normal, sample_daylight(light, light_grid, point));
     }
     FOR_MEMBERS (due, k) {
-        const viewpoint eye = begin_shading(light, permute3(crew[k].rays.direction, OWNERS));
+        const vec3 view = permute3(crew[k].rays.direction, OWNERS);
         const vec3 color = {{FIELD(GLINT_RED), FIELD(GLINT_GREEN), FIELD(GLINT_BLUE)}};
         const light_levels levels = VX_SHADOWS ? batches[k].levels : (light_levels){1.0f, 1.0f};
         batches[k].color =
-            scale3(reflect_light(light, &eye, color, batches[k].normal, levels), FIELD(GLINT_WEIGHT));
+            scale3(reflect_light(light, view, color, batches[k].normal, levels), FIELD(GLINT_WEIGHT));
     }
     FOR_MEMBERS (due, k)
         add_to_rays(&palettes[k], OWNERS,

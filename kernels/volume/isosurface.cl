@@ -133,11 +133,10 @@ __kernel void isosurface(SCENE_PARAMETERS, __global uchar *unused)
             normal = face_normal(world, &rays, &way, t, true);
         else if (vany(at_cap))
             normal = choose3(at_cap, face_normal(world, &rays, &way, t, false), normal);
-        const viewpoint eye = begin_shading(&pass->light, rays.direction);
         const daylight sky =
             VX_SHADOWS ? sample_daylight(&pass->light, light_grid, along(rays.origin, rays.direction, t))
                        : FULL_DAYLIGHT;
-        color = reflect_light(&pass->light, &eye, color, normal,
+        color = reflect_light(&pass->light, rays.direction, color, normal,
                               light_seen(&pass->light, rays.direction, normal, sky));
 #endif
         store_fragments(fragments, &rays, hit.found | at_cap, color, 1.0f, t, pass->first_layer, -1, -1);

@@ -85,11 +85,14 @@ INLINE vfloat vmax(vfloat a, vfloat b)
 #define vrsqrt(x) (1.0f / vsqrt(x))
 #endif
 
-/* Hides a value from the optimiser, which merges shuffles with loads badly, and narrows AVX2's masks. */
+/* Hides a value from the optimiser, which merges shuffles with loads badly, and narrows AVX2's masks and
+ * NVIDIA's integers. */
 INLINE vint settled(vint value)
 {
 #if (VX_LANES == 16 && defined(__AVX512F__)) || VX_AVX2
     __asm__("" : "+v"(value));
+#elif defined(VX_NVIDIA)
+    __asm__("" : "+r"(value));
 #endif
     return value;
 }

@@ -1,6 +1,7 @@
 /* The marcher: the emission-absorption integral through all layers at once, from and to saved ray state.
  *
- * VX_LIT shades, VX_SHADOWS reads the light volume, and VX_DEPTH stops where an opacity is reached. */
+ * VX_LIT shades, VX_SHADOWS reads the light volume, and VX_DEPTH stops where an opacity is reached.
+ * VX_FREE_STEPS promises that the caller has neither fixed the steps nor limited them. */
 #include "volume/beam.h"
 #include "volume/glints.h"
 #include "volume/pixel.h"
@@ -13,6 +14,7 @@ typedef struct {
     __global const vx_fragment *fragments;
     __global const uchar *light_grid;
     __global uchar *image;
+    __local int2 *tray;
 } launch;
 
 INLINE medium medium_of(const launch *job, int index)
@@ -68,6 +70,27 @@ INLINE void absorb(PASS_SPACE const scene *world, const mixture *mixed, vfloat s
     }
 }
 
+/* Shades what fills every lane, and all that is left in the packets that are `ending`. */
+INLINE void shade_due(const launch *job, squad all, squad ending, const runner *crew, palette *palettes)
+{
+    LOOP_LAYERS (job->world, i) {
+        for (squad asked = all; asked;) {
+            squad due = 0, due_again = 0;
+            FOR_MEMBERS (asked, k) {
+                const int waiting = palettes[k].queues[i].count, least = IS_MEMBER(ending, k) ? 1 : VX_LANES;
+                due |= MEMBER_IF(waiting >= least, k);
+                due_again |= MEMBER_IF(VX_LANES > 1 && waiting >= VX_LANES + least, k);
+            }
+            if (due)
+                shade_glints(job->world, i, job->buffers[i].voxels, job->light_grid, due, crew, palettes);
+            asked = due_again;
+        }
+    }
+}
+
+/* With one ray and one layer, no sample need wait. */
+#define SHADES_AT_ONCE (VX_LANES == 1 && VX_SLOTS == 1)
+
 INLINE void cross_layers(const launch *job, squad in_matter, const stride *steps, runner *crew,
                          palette *palettes)
 {
@@ -89,29 +112,13 @@ INLINE void cross_layers(const launch *job, squad in_matter, const stride *steps
             mixed->layers = (IS_MEMBER(absorbing, k) ? mixed->layers : 0) | 1u << i;
             if (VX_SLOTS == 1) /* Its part need not wait in memory. */
                 absorb(job->world, mixed, steps[k].t, &crew[k].state, &palettes[k]);
+            if (VX_LIT && SHADES_AT_ONCE)
+                shade_due(job, 1, 1, crew, palettes);
         }
         absorbing |= VX_SLOTS == 1 ? 0 : shown.by_table | shown.exactly;
     }
     FOR_MEMBERS (absorbing, k)
         absorb(job->world, &mixtures[k], steps[k].t, &crew[k].state, &palettes[k]);
-}
-
-/* Shades what fills every lane, and all that is left in the packets that are `ending`. */
-INLINE void shade_due(const launch *job, squad all, squad ending, const runner *crew, palette *palettes)
-{
-    LOOP_LAYERS (job->world, i) {
-        for (squad asked = all; asked;) {
-            squad due = 0, due_again = 0;
-            FOR_MEMBERS (asked, k) {
-                const int waiting = palettes[k].queues[i].count, least = IS_MEMBER(ending, k) ? 1 : VX_LANES;
-                due |= MEMBER_IF(waiting >= least, k);
-                due_again |= MEMBER_IF(VX_LANES > 1 && waiting >= VX_LANES + least, k);
-            }
-            if (due)
-                shade_glints(job->world, i, job->buffers[i].voxels, job->light_grid, due, crew, palettes);
-            asked = due_again;
-        }
-    }
 }
 
 /* Takes one step in every packet. Gives those that have no more than `stragglers` rays left. */
@@ -126,11 +133,11 @@ INLINE squad advance(const launch *job, squad all, int stragglers, runner *crew,
     FOR_MEMBERS (all, k) {
         const progress *state = &crew[k].state;
         const vmask live = (state->t < crew[k].exit) & (state->transmittance >= pass->stop_transmittance) &
-                           (state->steps < pass->max_steps);
+                           (VX_FREE_STEPS ? ALL_LANES : state->steps < pass->max_steps);
         crew[k].live = live;
         ending |= MEMBER_IF(popcount(mask_bits(live)) <= stragglers, k);
     }
-    if (VX_LIT)
+    if (VX_LIT && !SHADES_AT_ONCE)
         shade_due(job, all, ending, crew, palettes);
     return ending;
 }
@@ -175,8 +182,8 @@ OUTLINE void end_packet(const launch *job, runner *packet, const palette *colors
         state->color = sums_of(colors);
     const vmask changed = packet->changed & !packet->live;
     if (job->image)
-        store_pixels(job->image, &job->world->pass.canvas, packet->rays.item, packet->rays.valid & changed,
-                     state->color, state->transmittance);
+        store_pixels(job->image, &job->world->pass.canvas, &job->world->pass.rays, job->tray,
+                     packet->rays.item, packet->rays.valid & changed, state->color, state->transmittance);
     else if (vany(changed))
         store_progress(job->states, &packet->rays, changed, *state);
 }
@@ -251,7 +258,8 @@ INLINE void march_tiles(const launch *job, __global int *tile_counter, runner *c
 __kernel void march(SCENE_PARAMETERS, __global uchar *restrict image)
 {
     UNPACK_SCENE(world, buffers, source);
-    const launch job = {world, buffers, source, states, fragments, light_grid, image};
+    DECLARE_TRAY(tray);
+    const launch job = {world, buffers, source, states, fragments, light_grid, image, tray};
     runner crew[CREW];
     palette palettes[CREW];
 #if VX_LANES == 1

@@ -64,6 +64,7 @@ __kernel void project(SCENE_PARAMETERS, __global uchar *restrict image)
 {
     UNPACK_SCENE(world, buffers, source);
     PASS_SPACE const vx_pass *pass = &world->pass;
+    DECLARE_TRAY(tray);
     FOR_PACKETS (pass->rays, tile_counter, x, y) {
         const packet rays = load_packet(&pass->rays, source, x, y);
         progress state = load_progress(states, pass->rays.fresh, &rays);
@@ -80,8 +81,8 @@ __kernel void project(SCENE_PARAMETERS, __global uchar *restrict image)
             const transfer function = {buffers[0].transfer, world->layers->transfer};
             const material paint = paint_of(
                 &function, projected_value(VX_MODE == VX_MODE_SUM, world->layers->zero, state.color));
-            store_pixels(image, &pass->canvas, rays.item, rays.valid, scale3(paint.color, paint.extinction),
-                         1.0f - paint.extinction);
+            store_pixels(image, &pass->canvas, &pass->rays, tray, rays.item, rays.valid,
+                         scale3(paint.color, paint.extinction), 1.0f - paint.extinction);
         } else {
             store_progress(states, &rays, pass->rays.fresh ? ALL_LANES : plan.ready, state);
         }

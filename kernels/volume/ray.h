@@ -50,8 +50,11 @@ INLINE void keep_above(interval *span, vfloat height, vfloat climb)
  * A CPU works in tiles, whose voxels stay in the cache. Its drivers deal work-items in long runs, which is
  * uneven, so an item takes further tiles from `counter`, which starts at 0, unless that is null. */
 #if VX_LANES == 1
+#define COLUMN_OF_ITEM(id) ((int)((uint)(id) / VX_WARP_SIZE * VX_WARP_WIDTH + (uint)(id) % VX_WARP_WIDTH))
+#define ROW_OF_ITEM(id) ((int)((uint)(id) % VX_WARP_SIZE / VX_WARP_WIDTH))
 #define FOR_PACKETS(rays, counter, x, y)                                                                     \
-    for (int x = (rays).left + get_global_id(0), y = (rays).top + get_global_id(1), once = 1;                \
+    for (int x = (rays).left + COLUMN_OF_ITEM(get_global_id(0)),                                             \
+             y = (rays).top + get_global_id(1) * VX_WARP_HEIGHT + ROW_OF_ITEM(get_global_id(0)), once = 1;   \
          once && x < (rays).right && y < (rays).bottom &&                                                    \
          (y - (rays).first_row) * (rays).width + x < (rays).count;                                           \
          once = 0)

@@ -4,6 +4,12 @@
 #define USES(wanted, interpolation)                                                                          \
     (VX_INTERPOLATIONS == 1 << (wanted) || ((VX_INTERPOLATIONS >> (wanted)&1) && (interpolation) == (wanted)))
 
+/* VX_WHOLE promises that every brick is a whole volume. */
+#ifndef VX_WHOLE
+#define VX_WHOLE 0
+#endif
+#define FIRST_VOXEL(from, axis) (VX_WHOLE ? 0 : (from)->shape.first[axis])
+
 /* The eight voxels around a position: where the first is, its index, and the place between them. */
 typedef struct {
     vec3 first, fraction;
@@ -12,22 +18,28 @@ typedef struct {
 
 INLINE vuint voxel_index(const brick *from, vint x, vint y, vint z)
 {
-    return as_vuint(x) + as_vuint(y) * from->shape.row_stride + as_vuint(z) * from->shape.slice_stride +
-           from->shape.origin;
+    return as_vuint(x) + (VX_WHOLE ? VX_ROW_HALO : from->shape.origin) +
+           as_vuint(z) * from->shape.slice_stride + as_vuint(y) * from->shape.row_stride;
 }
 
+/* Along x the row's halo is the last voxel's neighbour. */
 INLINE cube locate_cube(const brick *from, vec3 position)
 {
     const vx_brick_shape *shape = &from->shape;
     cube around;
     vint low[3];
     FOR_AXES (i) {
+#if VX_LANES == 1 /* A GPU saturates for nothing. */
+        low[i] = min(convert_uint_sat(position.v[i]), (uint)(i == 0 ? shape->last : shape->last_corner)[i]);
+        low[i] = max((uint)low[i], (uint)FIRST_VOXEL(from, i));
+        around.first.v[i] = low[i];
+        around.fraction.v[i] = vsaturate(position.v[i] - around.first.v[i]);
+#else
         const vfloat inside = vclamp(position.v[i], shape->lowest[i], shape->highest[i]);
-        low[i] = to_vint(inside);
-        if (i > 0) /* Along x the row's halo is the neighbour. */
-            low[i] = imin(low[i], shape->last_corner[i]);
+        low[i] = i == 0 ? to_vint(inside) : imin(to_vint(inside), shape->last_corner[i]);
         around.first.v[i] = to_vfloat(low[i]);
         around.fraction.v[i] = inside - around.first.v[i];
+#endif
     }
     around.voxel = voxel_index(from, low[0], low[1], low[2]);
     return around;
@@ -43,6 +55,12 @@ INLINE void prefetch_ahead(const brick *from, __global const uchar *voxel, size_
 INLINE void fetch_corners(const brick *from, const SPILLED lane_indices *first, raw_row *rows)
 {
     FOR_STORED_TYPE (type, from) {
+#if VX_LANES == 1
+        const uint row = from->shape.row_stride, slice = from->shape.slice_stride;
+        rows[0] = record_at(from->bytes, first->lanes, VOXEL_BYTES(type));
+        FOR_EACH (i, 3)
+            rows[i + 1] = record_at(rows[0], (i != 1) * row + (i != 0) * slice, VOXEL_BYTES(type));
+#else
         const size_t size = VOXEL_BYTES(type), down = from->shape.row_stride * size,
                      back = from->shape.slice_stride * size;
         __global const uchar *const starts[4] = {from->bytes, from->bytes + down, from->bytes + back,
@@ -55,6 +73,7 @@ INLINE void fetch_corners(const brick *from, const SPILLED lane_indices *first, 
                 prefetch_ahead(from, starts[(i + quad) % 4] + offsets[i], size);
             }
         }
+#endif
     }
 }
 
@@ -190,7 +209,7 @@ INLINE neighbourhood locate_neighbours(const brick *from, vec3 position)
     neighbourhood around;
     FOR_AXES (i) {
         const vfloat low = vfloor(position.v[i]);
-        around.high[i] = to_vint(vmax(vmin(low, from->shape.highest[i]) + 1.0f, from->shape.lowest[i]));
+        around.high[i] = imax(imin(to_vint(low), from->shape.last[i]) + 1, FIRST_VOXEL(from, i));
         around.fraction.v[i] = position.v[i] - low;
     }
     return around;
@@ -200,7 +219,7 @@ INLINE neighbourhood locate_neighbours(const brick *from, vec3 position)
 INLINE vint neighbour_along(const brick *from, const neighbourhood *around, int axis, int n)
 {
     const vint place = around->high[axis] + (n - 2);
-    return n < 2 ? imax(place, from->shape.first[axis]) : imin(place, from->shape.last[axis]);
+    return n < 2 ? imax(place, FIRST_VOXEL(from, axis)) : imin(place, from->shape.last[axis]);
 }
 
 INLINE vuint row_index(const brick *from, const neighbourhood *around, int j, int k)

@@ -2,22 +2,6 @@
 #include "volume/light_cells.h"
 #include "volume/ray.h"
 
-/* What shading needs of a ray, worked out once. */
-typedef struct {
-    vec3 to_light, halfway;
-} viewpoint;
-
-INLINE viewpoint begin_shading(PASS_SPACE const vx_light *light, vec3 view)
-{
-    viewpoint eye = {view, view}; /* Signs do not matter. */
-    if (light->directional) {
-        eye.to_light = SPLAT3(light->direction);
-        eye.halfway = along(view, eye.to_light, 1.0f);
-        eye.halfway = scale3(eye.halfway, vrsqrt(vmax(dot3(eye.halfway, eye.halfway), 1e-12f)));
-    }
-    return eye;
-}
-
 /* How much of the direct and of the ambient light arrives. */
 typedef struct {
     vfloat direct, ambient;
@@ -96,12 +80,18 @@ INLINE light_levels light_beside(PASS_SPACE const vx_light *light, daylight sky,
 }
 
 /* `normal` has length 1, or 0 where there is no gradient: that gives full diffuse light and no highlight. */
-INLINE vec3 reflect_light(PASS_SPACE const vx_light *light, const viewpoint *eye, vec3 color, vec3 normal,
+INLINE vec3 reflect_light(PASS_SPACE const vx_light *light, vec3 view, vec3 color, vec3 normal,
                           light_levels levels)
 {
-    const vmask flat = dot3(normal, normal) == 0.0f;
-    const vfloat facing = flat ? (vfloat)1.0f : vabs(dot3(normal, eye->to_light));
-    const vfloat gloss = light->specular * vpow(vabs(dot3(normal, eye->halfway)), light->shininess);
+    const vmask flat = as_vfloat(as_vint(normal.v[0]) | as_vint(normal.v[1]) | as_vint(normal.v[2])) == 0.0f;
+    vfloat to_light = dot3(normal, view), to_halfway = to_light; /* Cosines, whose signs do not matter. */
+    if (light->directional) {
+        const vec3 halfway = along(view, SPLAT3(light->direction), 1.0f);
+        to_light = ROW_TIMES(light->direction, normal);
+        to_halfway = vsaturate(vabs(to_halfway + to_light) * vrsqrt(vmax(dot3(halfway, halfway), 1e-12f)));
+    }
+    const vfloat facing = flat ? (vfloat)1.0f : vabs(to_light);
+    const vfloat gloss = light->specular * vpow(vabs(to_halfway), light->shininess);
     const vfloat gain = light->ambient * levels.ambient + light->diffuse * levels.direct * facing;
     const vfloat highlight = flat ? (vfloat)0.0f : gloss * levels.direct;
     FOR_AXES (i)

@@ -97,6 +97,11 @@ typedef struct {
 /* The rays that a CPU core takes at a time. */
 #define VX_TILE_WIDTH 32
 #define VX_TILE_HEIGHT 16
+/* The rays that a GPU runs in step, and how many of them share a work-group. */
+#define VX_WARP_WIDTH 8
+#define VX_WARP_HEIGHT 4
+#define VX_WARP_SIZE (VX_WARP_WIDTH * VX_WARP_HEIGHT)
+#define VX_GROUP_SIZE 128
 #define VX_MAX_CLIP_PLANES 12
 #define VX_MAX_LAYERS 32
 #define VX_MAX_GRADIENT_POINTS 8

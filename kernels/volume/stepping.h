@@ -1,8 +1,7 @@
 /* Chooses a ray's next step from the layers' step maps. */
 #include "volume/crew.h"
 
-#define COUNTS_STEPS(pass)                                                                                   \
-    (VX_LANES == 1 || (pass)->max_steps < INT_MAX) /* The test would cost a GPU more. */
+#define COUNTS_STEPS(pass) (!VX_FREE_STEPS && (pass)->max_steps < INT_MAX)
 #define IS_ACTIVE(code) ((code) >= VX_CELL_ACTIVE)
 #define USES_PIECES(code) ((code) >= VX_CELL_EXACT)
 #define HAS_TWO_ENDS(code) (((code) & (VX_CELL_EXACT | VX_CELL_CUBES)) == VX_CELL_EXACT)
@@ -37,7 +36,7 @@ INLINE vfloat next_block_plane(PASS_SPACE const vx_layer *layer, const walk *way
 INLINE vfloat rate_of(PASS_SPACE const vx_layer *layer, vint code, vfloat care)
 {
     const vfloat own = VX_RATE_OF(code, as_vfloat) * care;
-    const vfloat chosen = own * layer->follows_map + layer->fixed_rate;
+    const vfloat chosen = VX_FREE_STEPS ? own : own * layer->follows_map + layer->fixed_rate;
     return VX_DEPTH ? vmax(chosen, 2.0f) : chosen;
 }
 

@@ -46,8 +46,8 @@ __kernel void light_fragments(vx_rays set, vx_round peel, vx_light light, __glob
             levels = light_past_volumes(&light, grid, SPLAT3(spot.start), SPLAT3(spot.normal));
         levels.direct *= spot.direct;
         levels.ambient *= 1.0f - (float)popcount(spot.blocked) / max(peel.ambient_rays, 1);
-        const viewpoint eye = begin_shading(&light, line.direction);
-        const vec3 color = reflect_light(&light, &eye, SPLAT3(fragment->color), SPLAT3(spot.normal), levels);
+        const vec3 color =
+            reflect_light(&light, line.direction, SPLAT3(fragment->color), SPLAT3(spot.normal), levels);
         FOR_AXES (i)
             fragment->color[i] = color.v[i];
     }

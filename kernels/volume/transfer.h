@@ -131,6 +131,14 @@ INLINE vfloat mean_extinction(const place *at, vfloat a, vfloat b)
            at->fields[VX_EXTINCTION + 2] * (1.0f / 3) * (a * a + b * (a + b));
 }
 
+/* From the start of the piece up to a value that lies in it. */
+INLINE vfloat integral_into(const place *at, vfloat value)
+{
+    const vfloat *terms = at->fields + VX_EXTINCTION;
+    return (value - at->fields[VX_START]) *
+           (terms[0] + at->f * (0.5f * terms[1] + at->f * (1.0f / 3) * terms[2]));
+}
+
 INLINE vfloat extinction_at(const place *at)
 {
     return at->fields[VX_EXTINCTION] +
@@ -166,8 +174,7 @@ INLINE segment integrate_segment(const transfer *function, bool few, vfloat fron
     place a, b;
     find_place(function, few, low, &a);
     find_place(function, few, high, &b);
-    const vfloat into_a = (low - a.fields[VX_START]) * mean_extinction(&a, 0.0f, a.f);
-    const vfloat into_b = (high - b.fields[VX_START]) * mean_extinction(&b, 0.0f, b.f);
+    const vfloat into_a = integral_into(&a, low), into_b = integral_into(&b, high);
     const vfloat before_b = b.fields[VX_INTEGRAL];
     const vfloat integral = before_b - a.fields[VX_INTEGRAL] - into_a + into_b;
     /* Within one piece, or where the difference has lost its digits, the last piece alone gives the mean. */

@@ -75,7 +75,8 @@ INLINE walk begin_walk(PASS_SPACE const vx_layer *layer, const packet *rays)
         /* Less a quarter, which makes rounding to halves go down. */
         way.nudged_start.v[i] = start + ((falls ? -nudge : level ? 0.5f * nudge : nudge) - 0.25f);
         narrow(&way.inside, &way, i, falls, span_end, -0.5f, layer->size[i] - 0.5f);
-        narrow(&way.region, &way, i, falls, span_end, layer->region_low[i], layer->region_high[i]);
+        if (!VX_WHOLE)
+            narrow(&way.region, &way, i, falls, span_end, layer->region_low[i], layer->region_high[i]);
     }
     return way;
 }
