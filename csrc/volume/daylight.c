@@ -173,8 +173,10 @@ static void place_light(const vx_light_grid *grid, const vx_scene *scene, vx_lig
         from_corner[i] = scene->centre[i] - grid->to_world[i][3];
     for (int i = 0; i < 3; i++) {
         light->grid_size[i] = (int)grid->size[i];
-        for (int k = 0; k < 3; k++)
+        for (int k = 0; k < 3; k++) {
             light->to_grid[i][k] = (float)(to_grid[i][k] / scene->scale);
+            light->grid_axes[i][k] = (float)(to_grid[i][k] / sqrt(vx_dot(to_grid[i], to_grid[i])));
+        }
         light->to_grid[i][3] = (float)vx_dot(to_grid[i], from_corner);
     }
 }

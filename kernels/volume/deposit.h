@@ -88,7 +88,7 @@ INLINE void load_cubes(const medium *matter, squad active, const runner *crew, c
         load_row(&voxels, &probes[k].index, 1, &probes[k].value);
         const size_t size = VOXEL_BYTES(voxels.shape.type);
         FOR_EACH (quad, VX_LANES / QUAD)
-            prefetch_ahead(&voxels, voxels.bytes + probes[k].index.at[quad * QUAD] * size, size);
+            prefetch_ahead(voxels.bytes + probes[k].index.at[quad * QUAD] * size, voxels.lead, size);
     }
 }
 

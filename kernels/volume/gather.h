@@ -143,6 +143,38 @@ INLINE void fetch_records(__global const void *records, const SPILLED lane_indic
 #endif
 }
 
+/* `lead` counts records of `size` bytes. */
+INLINE void prefetch_ahead(__global const uchar *record, int lead, size_t size)
+{
+#if VX_LANES > 1 && defined(__SSE__)
+    __builtin_prefetch((const void *)((size_t)record + lead * (long)size), 0, 2);
+#endif
+}
+
+/* The rows of a cube: at `first`, a `row` further, and both a `slice` further. Strides count records of
+ * `size` bytes. */
+INLINE void fetch_cube(__global const uchar *records, const SPILLED lane_indices *first, uint row, uint slice,
+                       size_t size, int words, const int *lead, raw_row *rows)
+{
+#if VX_LANES == 1
+    rows[0] = record_at(records, first->lanes, size);
+    FOR_EACH (i, 3)
+        rows[i + 1] = record_at(rows[0], (i != 1) * row + (i != 0) * slice, size);
+#else
+    const size_t down = row * size, back = slice * size;
+    __global const uchar *const starts[4] = {records, records + down, records + back, records + down + back};
+    FOR_EACH (quad, VX_LANES / QUAD) {
+        size_t offsets[QUAD];
+        find_offsets(first, quad, size, offsets);
+        FOR_EACH (i, 4) {
+            fetch_quad(&rows[i], words, quad, starts[i], offsets);
+            if (lead)
+                prefetch_ahead(starts[(i + quad) % 4] + offsets[i], *lead, size);
+        }
+    }
+#endif
+}
+
 INLINE void gather_words(__global const void *records, vuint index, int stride, int count, vint *words)
 {
     raw_row row;

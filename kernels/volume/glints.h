@@ -80,6 +80,33 @@ typedef struct {
     light_levels levels;
 } glints;
 
+#define FIELD(name) batches[k].fields[name]
+#define OWNERS batches[k].owners
+
+/* The light on the side of each sample that the eye sees. */
+INLINE void find_light(PASS_SPACE const vx_light *light, __global const uchar *grid, squad due,
+                       const runner *crew, glints *batches)
+{
+    vec3 positions[CREW];
+    FOR_MEMBERS (due, k) {
+        const vec3 view = permute3(crew[k].rays.direction, OWNERS);
+        const vec3 point = along(permute3(crew[k].rays.origin, OWNERS), view, FIELD(GLINT_T));
+        positions[k] = TRANSFORM_POINT(light->to_grid, point);
+        batches[k].normal = facing_eye(view, batches[k].normal);
+        batches[k].levels = FULL_LIGHT;
+    }
+    FOR_EACH (kind, 2) {
+        const squad asking = USES_LIGHT(light, kind) ? due : 0;
+        light_probe probes[CREW];
+        FOR_MEMBERS (asking, k)
+            locate_light(light, place_beside(light, kind, positions[k], batches[k].normal), &probes[k]);
+        FOR_MEMBERS (asking, k)
+            fetch_light(light, grid, kind, &probes[k]);
+        FOR_MEMBERS (asking, k)
+            batches[k].levels.of[kind] = blend_light(&probes[k]);
+    }
+}
+
 /* Shades the first VX_LANES samples of each packet in `due`, or all if there are fewer. */
 OUTLINE void shade_glints(PASS_SPACE const scene *restrict world, int index, __global const uchar *bytes,
                           __global const uchar *light_grid, squad due, const runner *restrict crew,
@@ -89,8 +116,6 @@ OUTLINE void shade_glints(PASS_SPACE const scene *restrict world, int index, __g
     PASS_SPACE const vx_layer *layer = &world->layers[index];
     const brick voxels = {bytes, layer->brick};
     glints batches[CREW];
-#define FIELD(name) batches[k].fields[name]
-#define OWNERS batches[k].owners
     FOR_MEMBERS (due, k) {
         const walk *way = WALK_OF(crew[k].walks, index);
         batches[k].fields = pop_lanes(&palettes[k].queues[index], &batches[k].count);
@@ -108,16 +133,12 @@ OUTLINE void shade_glints(PASS_SPACE const scene *restrict world, int index, __g
         batches[k].normal =
             to_normal(layer, batches[k].differences, MAY_HAVE_HOLES(voxels.shape.type), &magnitude);
     }
-    FOR_MEMBERS (VX_SHADOWS ? due : 0, k) {
-        const vec3 view = permute3(crew[k].rays.direction, OWNERS);
-        const vec3 point = along(permute3(crew[k].rays.origin, OWNERS), view, FIELD(GLINT_T));
-        batches[k].levels =
-            light_seen(light, view, batches[k].normal, sample_daylight(light, light_grid, point));
-    }
+    if (VX_SHADOWS)
+        find_light(light, light_grid, due, crew, batches);
     FOR_MEMBERS (due, k) {
         const vec3 view = permute3(crew[k].rays.direction, OWNERS);
         const vec3 color = {{FIELD(GLINT_RED), FIELD(GLINT_GREEN), FIELD(GLINT_BLUE)}};
-        const light_levels levels = VX_SHADOWS ? batches[k].levels : (light_levels){1.0f, 1.0f};
+        const light_levels levels = VX_SHADOWS ? batches[k].levels : FULL_LIGHT;
         batches[k].color =
             scale3(reflect_light(light, view, color, batches[k].normal, levels), FIELD(GLINT_WEIGHT));
     }

@@ -133,11 +133,13 @@ __kernel void isosurface(SCENE_PARAMETERS, __global uchar *unused)
             normal = face_normal(world, &rays, &way, t, true);
         else if (vany(at_cap))
             normal = choose3(at_cap, face_normal(world, &rays, &way, t, false), normal);
-        const daylight sky =
-            VX_SHADOWS ? sample_daylight(&pass->light, light_grid, along(rays.origin, rays.direction, t))
-                       : FULL_DAYLIGHT;
-        color = reflect_light(&pass->light, rays.direction, color, normal,
-                              light_seen(&pass->light, rays.direction, normal, sky));
+        light_levels levels = FULL_LIGHT;
+        if (VX_SHADOWS) {
+            const vec3 point = along(rays.origin, rays.direction, t);
+            levels = light_beside(&pass->light, light_grid, TRANSFORM_POINT(pass->light.to_grid, point),
+                                  facing_eye(rays.direction, normal));
+        }
+        color = reflect_light(&pass->light, rays.direction, color, normal, levels);
 #endif
         store_fragments(fragments, &rays, hit.found | at_cap, color, 1.0f, t, pass->first_layer, -1, -1);
     }

@@ -45,36 +45,11 @@ INLINE cube locate_cube(const brick *from, vec3 position)
     return around;
 }
 
-INLINE void prefetch_ahead(const brick *from, __global const uchar *voxel, size_t size)
-{
-#if VX_LANES > 1 && defined(__SSE__)
-    __builtin_prefetch((const void *)((size_t)voxel + from->lead * (long)size), 0, 2);
-#endif
-}
-
 INLINE void fetch_corners(const brick *from, const SPILLED lane_indices *first, raw_row *rows)
 {
-    FOR_STORED_TYPE (type, from) {
-#if VX_LANES == 1
-        const uint row = from->shape.row_stride, slice = from->shape.slice_stride;
-        rows[0] = record_at(from->bytes, first->lanes, VOXEL_BYTES(type));
-        FOR_EACH (i, 3)
-            rows[i + 1] = record_at(rows[0], (i != 1) * row + (i != 0) * slice, VOXEL_BYTES(type));
-#else
-        const size_t size = VOXEL_BYTES(type), down = from->shape.row_stride * size,
-                     back = from->shape.slice_stride * size;
-        __global const uchar *const starts[4] = {from->bytes, from->bytes + down, from->bytes + back,
-                                                 from->bytes + down + back};
-        FOR_EACH (quad, VX_LANES / QUAD) {
-            size_t offsets[QUAD];
-            find_offsets(first, quad, size, offsets);
-            FOR_EACH (i, 4) {
-                fetch_quad(&rows[i], ROW_WORDS(type, 2), quad, starts[i], offsets);
-                prefetch_ahead(from, starts[(i + quad) % 4] + offsets[i], size);
-            }
-        }
-#endif
-    }
+    FOR_STORED_TYPE (type, from)
+        fetch_cube(from->bytes, first, from->shape.row_stride, from->shape.slice_stride, VOXEL_BYTES(type),
+                   ROW_WORDS(type, 2), &from->lead, rows);
 }
 
 /* Gives eight values, x fastest. */

@@ -2,81 +2,98 @@
 #include "volume/light_cells.h"
 #include "volume/ray.h"
 
-/* How much of the direct and of the ambient light arrives. */
+/* How much light arrives, by its kind: VX_DIRECT or VX_AMBIENT. */
 typedef struct {
-    vfloat direct, ambient;
+    vfloat of[2];
 } light_levels;
 
-/* A place in the light volume, in cells. What arrives there depends on the surface's normal too. */
+#define FULL_LIGHT ((light_levels){{1.0f, 1.0f}})
+
+/* What the stages of reading the light volume hand on. */
 typedef struct {
-    bool is_full;
-    __global const uchar *grid;
-    vec3 position;
-} daylight;
+    vec3 fraction;
+    lane_indices cell;
+    raw_row pairs[4];
+} light_probe;
 
-#define FULL_DAYLIGHT ((daylight){true})
-
-INLINE daylight sample_daylight(PASS_SPACE const vx_light *light, __global const uchar *grid, vec3 point)
+/* The light volume has at least two cells on each axis. `position` counts them. */
+INLINE void locate_light(PASS_SPACE const vx_light *light, vec3 position, light_probe *probe)
 {
-    return (daylight){false, grid, TRANSFORM_POINT(light->to_grid, point)};
-}
-
-/* Byte `kind` of the light volume, which has at least two cells on each axis, at a position in cells. */
-INLINE vfloat read_light(PASS_SPACE const vx_light *light, __global const uchar *grid, int kind,
-                         vec3 position)
-{
-    vint low[3];
-    vec3 f;
+    vuint low[3];
     FOR_AXES (i) {
         const vfloat inside = vclamp(position.v[i], 0.0f, light->grid_size[i] - 1.0f);
-        low[i] = imin(to_vint(inside), light->grid_size[i] - 2);
-        f.v[i] = inside - to_vfloat(low[i]);
+        const vint first = imin(to_vint(inside), light->grid_size[i] - 2);
+        low[i] = as_vuint(first), probe->fraction.v[i] = inside - to_vfloat(first);
     }
-    const uint row = light->grid_size[0], slice = row * light->grid_size[1];
-    SPILL(cell, as_vuint(low[0]) + as_vuint(low[1]) * row + as_vuint(low[2]) * slice);
-    raw_row pairs[4];
-    FOR_EACH (quad, VX_LANES / QUAD) {
-        size_t offsets[QUAD];
-        find_offsets(&cell, quad, 2, offsets);
-        FOR_EACH (i, 4)
-            fetch_quad(&pairs[i], 1, quad, grid + 2 * (size_t)(i % 2 * row + i / 2 * slice) + kind, offsets);
-    }
+    probe->cell.lanes = low[0] + (low[1] + low[2] * (uint)light->grid_size[1]) * (uint)light->grid_size[0];
+}
+
+/* `kind` is a cell's byte: VX_DIRECT or VX_AMBIENT. */
+INLINE void fetch_light(PASS_SPACE const vx_light *light, __global const uchar *grid, int kind,
+                        light_probe *probe)
+{
+    const uint row = light->grid_size[0];
+    fetch_cube(grid + kind, &probe->cell, row, row * light->grid_size[1], 2, 1, 0, probe->pairs);
+}
+
+INLINE vfloat blend_light(const light_probe *probe)
+{
+    const vec3 f = probe->fraction;
     vfloat rows[4];
     FOR_EACH (i, 4) {
 #if VX_LANES > 1
         vint pair;
-        unpack_words(&pairs[i], 1, &pair);
+        unpack_words(&probe->pairs[i], 1, &pair);
         rows[i] = lerp(to_vfloat(pair & 0xFF), to_vfloat(pair >> 16 & 0xFF), f.v[0]);
 #else
-        rows[i] = lerp(pairs[i][0], pairs[i][2], f.v[0]);
+        rows[i] = lerp(probe->pairs[i][0], probe->pairs[i][2], f.v[0]);
 #endif
     }
     return lerp(lerp(rows[0], rows[1], f.v[1]), lerp(rows[2], rows[3], f.v[1]), f.v[2]) * (1.0f / 255);
 }
 
+INLINE vfloat read_light(PASS_SPACE const vx_light *light, __global const uchar *grid, int kind,
+                         vec3 position)
+{
+    light_probe probe;
+    locate_light(light, position, &probe);
+    fetch_light(light, grid, kind, &probe);
+    return blend_light(&probe);
+}
+
 /* In cells. Nearer to a surface than this, the grid holds the surface's shadow on itself. */
 #define CLEARANCE 1.5f
+#define USES_LIGHT(light, kind) ((kind) == VX_DIRECT ? (light)->shadows : (light)->occlusion)
 
-/* The light just off a surface, on the side of its normal. With no normal it is that at the place itself. */
-INLINE light_levels light_beside(PASS_SPACE const vx_light *light, daylight sky, vec3 normal)
+/* Where to read the light just off a surface, on the side of its normal. With no normal it is the place
+ * itself. */
+INLINE vec3 place_beside(PASS_SPACE const vx_light *light, int kind, vec3 position, vec3 normal)
 {
-    vec3 outwards;
-    FOR_AXES (i) {
-        PASS_SPACE const float *row = light->to_grid[i];
-        outwards.v[i] =
-            ROW_TIMES(row, normal) * native_rsqrt(row[0] * row[0] + row[1] * row[1] + row[2] * row[2]);
-    }
-    light_levels levels = {1.0f, 1.0f};
-    if (light->shadows) {
+    vfloat lift = CLEARANCE;
+    if (kind == VX_DIRECT) {
         /* Where a solid has just turned from the light, a point off it is still lit, so look within. */
         const vfloat turned = ROW_TIMES(light->direction, normal);
-        const vfloat lift =
-            turned > 0.0f ? vmin(5.0f * turned * turned - 1.25f, CLEARANCE) : (vfloat)CLEARANCE;
-        levels.direct = read_light(light, sky.grid, VX_DIRECT, along(sky.position, outwards, lift));
+        lift = turned > 0.0f ? vmin(5.0f * turned * turned - 1.25f, lift) : lift;
     }
-    if (light->occlusion)
-        levels.ambient = read_light(light, sky.grid, VX_AMBIENT, along(sky.position, outwards, CLEARANCE));
+    return along(position, TRANSFORM_VECTOR(light->grid_axes, normal), lift);
+}
+
+INLINE light_levels light_beside(PASS_SPACE const vx_light *light, __global const uchar *grid, vec3 position,
+                                 vec3 normal)
+{
+    light_levels levels = FULL_LIGHT;
+    FOR_EACH (kind, 2)
+        if (USES_LIGHT(light, kind))
+            levels.of[kind] = read_light(light, grid, kind, place_beside(light, kind, position, normal));
     return levels;
+}
+
+INLINE vec3 facing_eye(vec3 view, vec3 normal)
+{
+    const vmask faces_away = dot3(view, normal) > 0.0f;
+    FOR_AXES (i)
+        normal.v[i] = faces_away ? -normal.v[i] : normal.v[i];
+    return normal;
 }
 
 /* `normal` has length 1, or 0 where there is no gradient: that gives full diffuse light and no highlight. */
@@ -92,20 +109,12 @@ INLINE vec3 reflect_light(PASS_SPACE const vx_light *light, vec3 view, vec3 colo
     }
     const vfloat facing = flat ? (vfloat)1.0f : vabs(to_light);
     const vfloat gloss = light->specular * vpow(vabs(to_halfway), light->shininess);
-    const vfloat gain = light->ambient * levels.ambient + light->diffuse * levels.direct * facing;
-    const vfloat highlight = flat ? (vfloat)0.0f : gloss * levels.direct;
+    const vfloat gain =
+        light->ambient * levels.of[VX_AMBIENT] + light->diffuse * levels.of[VX_DIRECT] * facing;
+    const vfloat highlight = flat ? (vfloat)0.0f : gloss * levels.of[VX_DIRECT];
     FOR_AXES (i)
         color.v[i] = color.v[i] * gain + highlight;
     return color;
-}
-
-/* The light on the side of a surface that the eye sees. */
-INLINE light_levels light_seen(PASS_SPACE const vx_light *light, vec3 view, vec3 normal, daylight sky)
-{
-    if (sky.is_full)
-        return (light_levels){1.0f, 1.0f};
-    const vmask faces_away = dot3(view, normal) > 0.0f;
-    return light_beside(light, sky, scale3(normal, faces_away ? (vfloat)-1.0f : (vfloat)1.0f));
 }
 
 /* Takes a gradient in index space to a unit normal in scene space, and gives its length there. */

@@ -168,6 +168,7 @@ typedef struct {
     int shadows, occlusion;
     int grid_size[3]; /* Of the light volume. */
     float to_grid[3][4];
+    float grid_axes[3][3]; /* The rows of to_grid, with a length of 1. */
 } vx_light;
 
 /* How colours become pixels. */

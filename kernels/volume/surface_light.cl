@@ -6,12 +6,12 @@
 INLINE light_levels light_past_volumes(const vx_light *light, __global const uchar *grid, vec3 point,
                                        vec3 normal)
 {
-    const daylight sky = sample_daylight(light, grid, point);
+    const vec3 position = TRANSFORM_POINT(light->to_grid, point);
     const vec3 to_light = scale3(TRANSFORM_VECTOR(light->to_grid, SPLAT3(light->direction)), -1.0f);
     interval within = {0.0f, VX_FAR};
     float away = 0.0f, extent = 0.0f; /* Both squared, in cells. */
     FOR_AXES (i) {
-        const float last = light->grid_size[i] - 1.0f, at = sky.position.v[i];
+        const float last = light->grid_size[i] - 1.0f, at = position.v[i];
         const float speed = fabs(to_light.v[i]) > 1e-10f ? to_light.v[i] : 1e-10f;
         within.enter = fmax(within.enter, fmin(-at / speed, (last - at) / speed));
         within.exit = fmin(within.exit, fmax(-at / speed, (last - at) / speed));
@@ -19,14 +19,14 @@ INLINE light_levels light_past_volumes(const vx_light *light, __global const uch
         away += beyond * beyond, extent += last * last;
     }
     if (away == 0.0f)
-        return light_beside(light, sky, normal);
+        return light_beside(light, grid, position, normal);
 
-    light_levels levels = {1.0f, 1.0f};
+    light_levels levels = FULL_LIGHT;
     if (light->shadows && within.enter <= within.exit)
-        levels.direct = read_light(light, grid, VX_DIRECT, along(sky.position, to_light, within.enter));
+        levels.of[VX_DIRECT] = read_light(light, grid, VX_DIRECT, along(position, to_light, within.enter));
     if (light->occlusion)
-        levels.ambient =
-            lerp(1.0f, read_light(light, grid, VX_AMBIENT, sky.position), extent / (extent + 64.0f * away));
+        levels.of[VX_AMBIENT] =
+            lerp(1.0f, read_light(light, grid, VX_AMBIENT, position), extent / (extent + 64.0f * away));
     return levels;
 }
 
@@ -41,11 +41,11 @@ __kernel void light_fragments(vx_rays set, vx_round peel, vx_light light, __glob
         if (!IS_OF_ROUND(*fragment, peel))
             return;
         const vx_surfel spot = surfels[line.item];
-        light_levels levels = {1.0f, 1.0f};
+        light_levels levels = FULL_LIGHT;
         if (grid)
             levels = light_past_volumes(&light, grid, SPLAT3(spot.start), SPLAT3(spot.normal));
-        levels.direct *= spot.direct;
-        levels.ambient *= 1.0f - (float)popcount(spot.blocked) / max(peel.ambient_rays, 1);
+        levels.of[VX_DIRECT] *= spot.direct;
+        levels.of[VX_AMBIENT] *= 1.0f - (float)popcount(spot.blocked) / max(peel.ambient_rays, 1);
         const vec3 color =
             reflect_light(&light, line.direction, SPLAT3(fragment->color), SPLAT3(spot.normal), levels);
         FOR_AXES (i)
