@@ -53,13 +53,13 @@ void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *sta
 }
 
 /* Left alone, NVIDIA's compiler takes so many registers that too few rays run at once. */
-static const char *register_limit(const vx_sweep *sweep, bool lit, bool is_plain)
+static const char *register_limit(const vx_sweep *sweep, bool lit, bool is_plain, bool is_lean)
 {
     if (!vx_sweep_device(sweep)->info.is_nvidia || sweep->mode != VX_MODE_COMPOSITE || sweep->layer_count > 1)
         return "";
-    if (lit)
-        return "-cl-nv-maxrregcount=96";
-    return is_plain ? "-cl-nv-maxrregcount=72" : "";
+    if (is_plain && is_lean)
+        return lit ? "-cl-nv-maxrregcount=80" : "-cl-nv-maxrregcount=64";
+    return lit ? "-cl-nv-maxrregcount=96" : is_plain ? "-cl-nv-maxrregcount=72" : "";
 }
 
 vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char *name, bool geometry_only,
@@ -80,7 +80,8 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
     const bool is_whole = device->info.lanes == 1 && !geometry_only && vx_sweep_is_whole(sweep);
     const bool has_free_steps =
         device->info.lanes == 1 && sweep->scene->step == 0 && sweep->pass.max_steps == INT_MAX;
-    const char *limit = register_limit(sweep, lit, !gradient_opacity && interpolations == 1 << VX_LINEAR);
+    const char *limit = register_limit(sweep, lit, !gradient_opacity && interpolations == 1 << VX_LINEAR,
+                                       is_whole && has_free_steps && !sweep->light_grid.memory);
     char options[400];
     const int used = snprintf(options, sizeof options,
                               "%s -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "

@@ -142,11 +142,13 @@ INLINE vfloat blend_labels(const vfloat *corners, vec3 f)
 
 INLINE vfloat blend_tiny_rows(int type, const raw_row *rows, vec3 f)
 {
+    /* They add up exactly, so equal voxels give their own value. */
+    const vfloat left = TINY_WEIGHT - f.v[0] * TINY_WEIGHT, right = TINY_WEIGHT - left;
     vfloat blends[4];
     FOR_EACH (i, 4) {
         vfloat pair[2];
         decode_tiny_row(&rows[i], type, 2, pair);
-        blends[i] = (pair[1] - pair[0]) * (f.v[0] * TINY_WEIGHT) + pair[0] * TINY_WEIGHT;
+        blends[i] = fma(pair[1], right, pair[0] * left);
     }
     return lerp(lerp(blends[0], blends[1], f.v[1]), lerp(blends[2], blends[3], f.v[1]), f.v[2]) * TINY_SCALE;
 }
@@ -184,17 +186,18 @@ INLINE neighbourhood locate_neighbours(const brick *from, vec3 position)
     neighbourhood around;
     FOR_AXES (i) {
         const vfloat low = vfloor(position.v[i]);
-        around.high[i] = imax(imin(to_vint(low), from->shape.last[i]) + 1, FIRST_VOXEL(from, i));
+        around.high[i] = as_vint(as_vuint(to_vint(low)) + 1);
         around.fraction.v[i] = position.v[i] - low;
     }
+    around.high[0] = imax(imin(around.high[0], from->shape.last[0] + 1), FIRST_VOXEL(from, 0));
     return around;
 }
 
-/* Neighbour `n`, from 0 to 3, along y or z. Each can pass only one end of the brick. */
+/* Neighbour `n`, from 0 to 3, along y or z. */
 INLINE vint neighbour_along(const brick *from, const neighbourhood *around, int axis, int n)
 {
-    const vint place = around->high[axis] + (n - 2);
-    return n < 2 ? imax(place, FIRST_VOXEL(from, axis)) : imin(place, from->shape.last[axis]);
+    const vint place = as_vint(as_vuint(around->high[axis]) + (uint)(n - 2));
+    return imax(imin(place, from->shape.last[axis]), FIRST_VOXEL(from, axis));
 }
 
 INLINE vuint row_index(const brick *from, const neighbourhood *around, int j, int k)

@@ -26,6 +26,7 @@ from .._volume.source import Source
 
 TransferLike: TypeAlias = TransferFunction | str | None
 Surface: TypeAlias = Mesh | Particles
+_PLACED = (Volume, Mesh, Particles)  # They already have their devices.
 
 MAX_LAYERS = 32
 MAX_CLIP_PLANES = 12
@@ -55,7 +56,7 @@ skip_empty_space = True
 
 
 def _check_tf(tf: object) -> None:
-    if tf is not None and not isinstance(tf, TransferFunction | str):
+    if tf is not None and not isinstance(tf, (TransferFunction, str)):
         raise TypeError(f"tf must be a TransferFunction, a preset's name or None, got {_checks.describe(tf)}")
 
 
@@ -73,7 +74,7 @@ class Layer:
 
 
 def _items_of(scene: object) -> list[Any]:
-    if not isinstance(scene, list | tuple) or (scene and isinstance(scene[0], list | tuple)):
+    if not isinstance(scene, (list, tuple)) or (scene and isinstance(scene[0], list | tuple)):
         return [scene]
     if not 0 < len(scene) <= MAX_LAYERS:
         raise ValueError(f"scene must hold 1 to {MAX_LAYERS} layers, got {len(scene)}")
@@ -111,11 +112,11 @@ def corners_of(scene: Any) -> NDArray[np.float64]:
 
 
 def holds_devices(scene: Any) -> bool:
-    return any(isinstance(_holder(item), Volume | Surface) for item in _items_of(scene))
+    return any(isinstance(_holder(item), _PLACED) for item in _items_of(scene))
 
 
 def _common_team(holders: Sequence[Any], device: DeviceLike) -> Team:
-    teams = [holder._team for holder in holders if isinstance(holder, Volume | Surface)]
+    teams = [holder._team for holder in holders if isinstance(holder, _PLACED)]
     if device is not None or not teams:
         teams.insert(0, _devices.team(device))
     for other in teams[1:]:
@@ -201,7 +202,7 @@ def _compile(
 
 
 def clip_planes(clip: Any) -> NDArray[np.float64] | None:
-    if clip is None or (isinstance(clip, tuple | list) and not clip):
+    if clip is None or (isinstance(clip, (tuple, list)) and not clip):
         return None
     planes = _checks.real_array("clip", clip)
     if planes.ndim != 3 or planes.shape[1:] != (2, 3) or len(planes) > MAX_CLIP_PLANES:
@@ -237,11 +238,11 @@ class Scene:
     def __init__(self, scene: Any, tf: TransferLike, device: DeviceLike, *, shared_tf: bool = False) -> None:
         _check_tf(tf)
         items = _items_of(scene)
-        self.team = _common_team([_holder(item) for item in items], device)
+        self.team = _common_team(list(map(_holder, items)), device)
         self.surfaces: list[Surface] = [item for item in items if isinstance(item, Surface)]
         if self.surfaces:
             items = [item for item in items if not isinstance(item, Surface)]
-        bare = sum(not isinstance(item, Layer | Labels) for item in items)
+        bare = len([item for item in items if not isinstance(item, (Layer, Labels))])
         if tf is not None and bare != 1 and not (shared_tf and bare):
             raise ValueError(
                 f"tf serves the scene's one bare volume, but it has {bare}; "
@@ -256,7 +257,8 @@ class Scene:
             if isinstance(item, Labels):
                 self.entries.append(Entry(item, item._volume, None, None))
                 continue
-            volume = as_volume(item, self.team, "scene")
+            holder = _holder(item)
+            volume = holder if isinstance(holder, Volume) else as_volume(holder, self.team, "scene")
             color = (
                 _CHANNEL_COLORS[plain.index(index) % len(_CHANNEL_COLORS)]
                 if own is None and len(plain) > 1
