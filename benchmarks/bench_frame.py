@@ -2,7 +2,6 @@
 
 import functools
 import os
-import timeit
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -11,14 +10,11 @@ import voxray as vr
 
 from . import peers
 from .scenes import UNTUNED, VIEWS, Scene, scenes
-from .timing import median_seconds, print_table
+from .timing import print_table, seconds_in_turn
 
 QUALITY_BARS = {"unlit": (None, 40), "lit": (vr.Lighting(), 35)}
 # Rays in each view that are held against the float64 integral. 0 leaves the check out.
 QUALITY_RAYS = int(os.environ.get("VOXRAY_QUALITY_RAYS", 1500))
-
-
-ROUNDS = 3
 
 
 def frame_size(device: vr.Device) -> int:
@@ -26,19 +22,9 @@ def frame_size(device: vr.Device) -> int:
 
 
 def milliseconds(scene: Scene, draws: list[Callable[[vr.Camera], object]]) -> list[float]:
-    """For each, the mean over the views of each view's median. They take turns, so that a busy spell of the
-    machine slows them alike.
-    """
-    cameras = [scene.camera(view) for view in range(VIEWS)]
-    turns = [[functools.partial(draw, camera) for draw in draws] for camera in cameras]
-    seconds = [[[time_turn(call) for call in calls] for calls in turns] for _ in range(ROUNDS)]
-    return (1e3 * np.median(seconds, axis=0).mean(axis=0)).tolist()
-
-
-def time_turn(call: Callable[[], object]) -> float:
-    """A quick call is repeated."""
-    seconds = timeit.timeit(call, number=1)
-    return seconds if seconds > 0.15 else median_seconds(call, budget=0.03, least=1)
+    """For each, the mean over the views of each view's median."""
+    calls = [functools.partial(draw, scene.camera(view)) for view in range(VIEWS) for draw in draws]
+    return (1e3 * np.reshape(seconds_in_turn(calls), (VIEWS, -1)).mean(axis=0)).tolist()
 
 
 def start_peer(kind: type, scene: Scene, size: int, draw: Callable, *mode: str) -> Callable | None:

@@ -4,6 +4,7 @@ import itertools
 import os
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -22,6 +23,17 @@ def median_seconds(call: Callable[[], object], *, budget: float = 0.5, least: in
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def seconds_in_turn(calls: Sequence[Callable[[], object]], rounds: int = 3) -> list[float]:
+    """The median time of each call. They take turns, so that a busy spell of the machine slows them alike."""
+
+    def turn(call: Callable[[], object]) -> float:
+        seconds = timeit.timeit(call, number=1)
+        return seconds if seconds > 0.15 else median_seconds(call, budget=0.03, least=1)
+
+    times = [[turn(call) for call in calls] for _ in range(rounds)]
+    return [statistics.median(own) for own in zip(*times, strict=True)]
 
 
 def launches(device: Device, call: Callable[[], object]) -> list[tuple[str, float, float]]:
