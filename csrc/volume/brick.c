@@ -50,7 +50,7 @@ vx_brick_shape vx_brick_layout(const vx_volume *volume, size_t index)
         shape.first[i] = VX_MAX(begin * VX_CELL - 2, 0);
         shape.last[i] = VX_MIN(end * VX_CELL, volume->spec.size[i] - 1);
         shape.lowest[i] = (float)shape.first[i], shape.highest[i] = (float)shape.last[i];
-        shape.last_corner[i] = VX_MAX(shape.last[i] - 1, shape.first[i]);
+        shape.last_corner[i] = i == 0 ? shape.last[i] : VX_MAX(shape.last[i] - 1, shape.first[i]);
         size[i] = shape.last[i] - shape.first[i] + 1;
         blocks[i] = ((end - begin - 1) >> VX_BLOCK_SHIFT) + 1;
     }

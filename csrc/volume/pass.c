@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 };
+enum { PACKET_WIDTH = 4, MORE_ARGUMENTS = 4, MOST_ARGUMENT_LAYERS = 4 };
 
 static unsigned slot_count(unsigned layers)
 {
@@ -52,51 +52,75 @@ void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *sta
     }
 }
 
+/* OpenCL promises 1 KiB of arguments, which holds one layer. NVIDIA's GPUs take 4 KiB. */
+static bool is_pass_in_buffer(const vx_sweep *sweep)
+{
+    return sweep->layer_count > (vx_sweep_device(sweep)->info.is_nvidia ? MOST_ARGUMENT_LAYERS : 1);
+}
+
+/* What a program is specialised for. */
+typedef struct {
+    int types, interpolations; /* A bit for each that a layer has. */
+    unsigned traits;
+    bool lit, shadows, labels, gradient_opacity, is_whole, has_free_steps;
+} variant;
+
+static variant variant_of(const vx_sweep *sweep)
+{
+    /* On a CPU another build would cost more than the tests that it saves. */
+    const bool is_gpu = vx_sweep_device(sweep)->info.lanes == 1;
+    variant kind = {.lit = sweep->scene->lighting.lit && !sweep->finds_depth,
+                    .shadows = sweep->light_grid.memory != NULL,
+                    .is_whole = is_gpu && vx_sweep_is_whole(sweep),
+                    .has_free_steps = is_gpu && sweep->scene->step == 0 && sweep->pass.max_steps == INT_MAX};
+    for (unsigned i = 0; i < sweep->layer_count; i++) {
+        const vx_scene_layer *layer = &sweep->layers[i];
+        const int type = layer->volume->values.type;
+        const bool is_labels = layer->transfer && layer->transfer->shape.label_count > 0;
+        kind.types |= 1 << type;
+        kind.interpolations |= 1 << layer->interpolation;
+        kind.labels |= is_labels;
+        kind.gradient_opacity |= layer->transfer && layer->transfer->gradient_point_count > 0;
+        if (is_gpu && sweep->layer_count <= sizeof kind.traits)
+            kind.traits |= (unsigned)(type << VX_TRAIT_TYPE | layer->interpolation << VX_TRAIT_INTERPOLATION |
+                                      is_labels << VX_TRAIT_LABELS | 1 << VX_TRAIT_KNOWN)
+                           << 8 * i;
+    }
+    return kind;
+}
+
 /* Left alone, NVIDIA's compiler takes so many registers that too few rays run at once. */
-static const char *register_limit(const vx_sweep *sweep, bool lit, bool is_plain, bool is_lean)
+static const char *register_limit(const vx_sweep *sweep, const variant *kind)
 {
     if (!vx_sweep_device(sweep)->info.is_nvidia || sweep->mode != VX_MODE_COMPOSITE || sweep->layer_count > 1)
         return "";
-    if (is_plain && is_lean)
-        return lit ? "-cl-nv-maxrregcount=80" : "-cl-nv-maxrregcount=64";
-    return lit ? "-cl-nv-maxrregcount=96" : is_plain ? "-cl-nv-maxrregcount=72" : "";
+    const bool is_plain = !kind->gradient_opacity && kind->interpolations == 1 << VX_LINEAR;
+    if (is_plain && kind->is_whole && kind->has_free_steps && !kind->shadows)
+        return kind->lit ? "-cl-nv-maxrregcount=80" : "-cl-nv-maxrregcount=64";
+    return kind->lit ? "-cl-nv-maxrregcount=96" : is_plain ? "-cl-nv-maxrregcount=72" : "";
 }
 
 vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char *name, bool geometry_only,
                           const vx_kernel **kernel, vx_error *error)
 {
     vx_device *device = vx_sweep_device(sweep);
-    int types = 0, interpolations = 0;
-    bool labels = false, gradient_opacity = false;
-    const bool lit = sweep->scene->lighting.lit && !sweep->finds_depth;
-    for (unsigned i = 0; i < sweep->layer_count; i++) {
-        const vx_scene_layer *layer = &sweep->layers[i];
-        types |= 1 << layer->volume->values.type;
-        interpolations |= 1 << layer->interpolation;
-        labels = labels || (layer->transfer && layer->transfer->shape.label_count > 0);
-        gradient_opacity = gradient_opacity || (layer->transfer && layer->transfer->gradient_point_count > 0);
-    }
-    /* On a CPU another build would cost more than the tests that it saves. */
-    const bool is_whole = device->info.lanes == 1 && !geometry_only && vx_sweep_is_whole(sweep);
-    const bool has_free_steps =
-        device->info.lanes == 1 && sweep->scene->step == 0 && sweep->pass.max_steps == INT_MAX;
-    const char *limit = register_limit(sweep, lit, !gradient_opacity && interpolations == 1 << VX_LINEAR,
-                                       is_whole && has_free_steps && !sweep->light_grid.memory);
+    const variant kind = geometry_only ? (variant){.types = 1, .interpolations = 1} : variant_of(sweep);
+    const char *limit = geometry_only ? "" : register_limit(sweep, &kind);
     char options[400];
     const int used = snprintf(options, sizeof options,
-                              "%s -DVX_LANES=%u -DVX_SLOTS=%u -DVX_TYPES=%d "
+                              "%s -DVX_LANES=%u -DVX_SLOTS=%u -DVX_PASS_IN_BUFFER=%d -DVX_TYPES=%d "
                               "-DVX_INTERPOLATIONS=%d -DVX_ONE_GRID=%d -DVX_WHOLE=%d %s",
                               device->info.is_nvidia ? "-DVX_NVIDIA" : "-cl-denorms-are-zero",
-                              device->info.lanes, slot_count(sweep->layer_count), geometry_only ? 1 : types,
-                              geometry_only ? 1 : interpolations, has_one_grid(sweep), is_whole, limit);
+                              device->info.lanes, slot_count(sweep->layer_count), is_pass_in_buffer(sweep),
+                              kind.types, kind.interpolations, has_one_grid(sweep), kind.is_whole, limit);
     if (geometry_only)
         return vx_kernel_get(device, source, options, name, kernel, error);
     if (sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO)
         (void)snprintf(options + used, sizeof options - (size_t)used,
                        " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d -DVX_GRADIENT_OPACITY=%d "
-                       "-DVX_FREE_STEPS=%d",
-                       lit, sweep->light_grid.memory != NULL, sweep->finds_depth, labels, gradient_opacity,
-                       has_free_steps);
+                       "-DVX_FREE_STEPS=%d -DVX_TRAITS=%u",
+                       kind.lit, kind.shadows, sweep->finds_depth, kind.labels, kind.gradient_opacity,
+                       kind.has_free_steps, kind.traits);
     else
         (void)snprintf(options + used, sizeof options - (size_t)used, " -DVX_MODE=%d",
                        sweep->mode == VX_MODE_MEAN ? VX_MODE_SUM : sweep->mode);
@@ -111,7 +135,7 @@ vx_status vx_stage_launch(const vx_sweep *sweep, vx_stage *stage, const vx_kerne
     vx_device *device = kernel->device;
     vx_buffer block = {0}, counter = {0};
     vx_status status = VX_OK;
-    if (slots > 1)
+    if (is_pass_in_buffer(sweep))
         VX_TRY(vx_buffer_upload(device, &stage->block, block_bytes, &block, error));
     if (device->info.lanes > 1 && range.items[0] > device->info.compute_units) {
         VX_TRY(vx_buffer_create(device, sizeof(int), &counter, error));
@@ -126,7 +150,7 @@ vx_status vx_stage_launch(const vx_sweep *sweep, vx_stage *stage, const vx_kerne
         args[count++] = (vx_arg)VX_BUFFER(stage->cells[i]);
         args[count++] = (vx_arg)VX_BUFFER(stage->transfers[i]);
     }
-    args[count++] = slots > 1 ? (vx_arg)VX_BUFFER(block) : (vx_arg){block_bytes, &stage->block};
+    args[count++] = block.memory ? (vx_arg)VX_BUFFER(block) : (vx_arg){block_bytes, &stage->block};
     const vx_arg shared[] = {VX_BUFFER(sweep->own_rays),   VX_BUFFER(sweep->ray_list),
                              VX_BUFFER(sweep->states),     VX_BUFFER(sweep->fragments),
                              VX_BUFFER(sweep->light_grid), VX_BUFFER(counter)};

@@ -32,10 +32,28 @@ typedef struct {
 typedef struct {
     PASS_SPACE const vx_pass *pass;
     PASS_SPACE const vx_layer *layer;
-    int index;
+    int index, interpolation;
+    bool is_labels;
     brick voxels;
     transfer function;
 } medium;
+
+/* VX_TRAITS, unless it is 0, has a byte for each slot, which spares a GPU the tests of what a layer holds. */
+#define TRAIT(index, shift, own) (VX_TRAITS ? (int)((uint)VX_TRAITS >> (8 * (index) + (shift)) & 3) : (own))
+
+INLINE medium medium_of(PASS_SPACE const scene *world, const layer_buffers *buffers, int index)
+{
+    PASS_SPACE const vx_layer *layer = &world->layers[index];
+    medium matter = {&world->pass,
+                     layer,
+                     index,
+                     TRAIT(index, VX_TRAIT_INTERPOLATION, layer->interpolation),
+                     TRAIT(index, VX_TRAIT_LABELS, IS_LABELS(layer)),
+                     {buffers[index].voxels, layer->brick},
+                     {buffers[index].transfer, layer->transfer}};
+    matter.voxels.shape.type = TRAIT(index, VX_TRAIT_TYPE, layer->brick.type);
+    return matter;
+}
 
 #define SLOT(matter) (VX_SLOTS == 1 ? 0 : (matter)->index)
 
@@ -96,9 +114,9 @@ INLINE void load_cubes(const medium *matter, squad active, const runner *crew, c
 INLINE showing take_samples(const medium *matter, squad active, const runner *crew, const stride *steps,
                             probe *probes)
 {
-    const int interpolation = matter->layer->interpolation;
+    const int interpolation = matter->interpolation;
     const transfer *function = &matter->function;
-    const bool is_labels = IS_LABELS(matter->layer);
+    const bool is_labels = matter->is_labels;
     if (USES_CORNERS(interpolation))
         load_corners(matter, active, crew, steps, probes);
     else if (USES(VX_NEAREST, interpolation))
@@ -156,7 +174,7 @@ INLINE void deposit_cubes(const medium *matter, bool few, squad shown, const run
 
 INLINE void deposit_exactly(const medium *matter, bool few, squad shown, const runner *crew, probe *probes)
 {
-    if (USES(VX_NEAREST, matter->layer->interpolation)) {
+    if (USES(VX_NEAREST, matter->interpolation)) {
         deposit_cubes(matter, few, shown, crew, probes);
         return;
     }

@@ -112,9 +112,8 @@ INLINE vec3 differences_in(const brick *from, const stencil *place, bool is_labe
         raw_row rows[16];
         fetch_slope_rows(from, type, place, rows);
         const bool is_tiny = HAS_TINY_ROWS(type) && !is_label, is_paired = HAS_PAIRS(type) && !is_label;
-        const vfloat right = is_tiny ? f.v[0] * TINY_WEIGHT : f.v[0], left = TINY_WEIGHT - right;
         scale = is_tiny ? TINY_SCALE : is_paired ? PAIR_SCALE : 1.0f;
-#define ALONG_X(a, b) (is_tiny ? (a)*left + (b)*right : lerp(a, b, right))
+#define ALONG_X(a, b) (is_tiny ? lerp_tiny(a, b, f.v[0]) : lerp(a, b, f.v[0]))
         FOR_EACH (k, 4) {
             FOR_EACH (j, 4) {
                 const int count = SLOPE_ROW_LENGTH(j, k);
@@ -122,7 +121,7 @@ INLINE vec3 differences_in(const brick *from, const stencil *place, bool is_labe
                 if (count == 0)
                     continue;
                 if (is_paired) {
-#define PAIR(i) blend_pair(&rows[4 * k + j], type, count, i, right)
+#define PAIR(i) blend_pair(&rows[4 * k + j], type, count, i, f.v[0])
                     middle[k][j] = to_vfloat(PAIR(count / 2 - 1));
                     if (count == 4)
                         across[k - 1][j - 1] = to_vfloat(PAIR(2) - PAIR(0));

@@ -11,9 +11,6 @@
 #define LONGEST_RUN 8.0f               /* Voxels. A longer one would miss what its first part rules out. */
 #define SCOUTS (VX_LANES == 1 ? 4 : 1) /* A GPU waits for this many loads at once. */
 #define RUNS 4
-#ifndef NORISE
-#define NORISE 0
-#endif
 
 typedef struct {
     PASS_SPACE const vx_layer *layer;
@@ -145,16 +142,6 @@ INLINE vfloat raise_to_peak(vfloat best, profile shape)
     return best;
 }
 
-/* A trilinear field stays under its highest corner. */
-INLINE bool may_rise(const search *quest, const leg *step)
-{
-    vfloat corners[8], top = quest->best;
-    decode_corners(&quest->voxels, step->rows, corners);
-    FOR_EACH (i, 8)
-        top = vmax(SIGN * corners[i], top);
-    return vany((top > quest->best) & (step->t < step->end));
-}
-
 INLINE void walk_runs(search *quest)
 {
     while (vany(quest->runs[0].exit > 0.0f)) {
@@ -165,7 +152,8 @@ INLINE void walk_runs(search *quest)
         while (count < LEGS && vany(quest->runs[0].exit > 0.0f));
         load_legs(&quest->voxels, quest->way, steps, count);
         FOR_LEGS (i, count) {
-            if (!NORISE && IS_TRILINEAR && !may_rise(quest, &steps[i]))
+            if (!vany((steps[i].t < steps[i].end) &
+                      (ceiling_of_leg(&quest->voxels, &steps[i], SIGN) > quest->best)))
                 continue;
             vfloat end;
             do {

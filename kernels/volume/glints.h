@@ -108,13 +108,14 @@ INLINE void find_light(PASS_SPACE const vx_light *light, __global const uchar *g
 }
 
 /* Shades the first VX_LANES samples of each packet in `due`, or all if there are fewer. */
-OUTLINE void shade_glints(PASS_SPACE const scene *restrict world, int index, __global const uchar *bytes,
-                          __global const uchar *light_grid, squad due, const runner *restrict crew,
+OUTLINE void shade_glints(PASS_SPACE const scene *restrict world, const layer_buffers *restrict buffers,
+                          int index, __global const uchar *light_grid, squad due, const runner *restrict crew,
                           palette *restrict palettes)
 {
     PASS_SPACE const vx_light *light = &world->pass.light;
     PASS_SPACE const vx_layer *layer = &world->layers[index];
-    const brick voxels = {bytes, layer->brick};
+    const medium matter = medium_of(world, buffers, index);
+    const brick voxels = matter.voxels;
     glints batches[CREW];
     FOR_MEMBERS (due, k) {
         const walk *way = WALK_OF(crew[k].walks, index);
@@ -126,7 +127,7 @@ OUTLINE void shade_glints(PASS_SPACE const scene *restrict world, int index, __g
                                           permute(FIELD(GLINT_T), order)));
     }
     FOR_MEMBERS (due, k)
-        batches[k].differences = differences_in(&voxels, &batches[k].place, IS_LABELS(layer),
+        batches[k].differences = differences_in(&voxels, &batches[k].place, matter.is_labels,
                                                 NEEDS_VALUE ? FIELD(GLINT_VALUE) : (vfloat)0.0f);
     FOR_MEMBERS (due, k) {
         vfloat magnitude;

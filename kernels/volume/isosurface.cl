@@ -22,12 +22,16 @@ INLINE crossing find_crossing(PASS_SPACE const vx_layer *layer, layer_buffers bu
     while (vany(live)) {
         const spot here = find_spot(way, t);
         const vint code = gather_byte(buffers.cells, cell_index(&shape, here));
-        const vmask fine = code >= VX_CELL_ACTIVE, wanted = fine & live;
+        const vmask fine = code >= VX_CELL_ACTIVE;
+        vmask wanted = fine & live;
         vfloat end = end_of_leg(way, here, t, span.exit, fine, fine ? (vint)0 : (code - 1) << 3);
+        leg step;
         if (vany(wanted)) {
-            leg step;
             step.t = t, step.end = end;
             load_legs(&voxels, way, &step, 1);
+            wanted &= starts_inside | (ceiling_of_leg(&voxels, &step, 1.0f) >= layer->transfer.shown_low);
+        }
+        if (vany(wanted)) {
             profile excess = profile_of(layer, &voxels, way, &step, wanted, &end);
             excess.c[0] = is_nan(excess.c[0]) ? (vfloat)-1.0f : excess.c[0] - layer->transfer.shown_low;
 #pragma unroll

@@ -121,6 +121,35 @@ INLINE vfloat lerp(vfloat a, vfloat b, vfloat f)
     return (b - a) * f + a;
 }
 
+/* The first of the two items that a position lies between, from `first` to `last`, and the fraction of the
+ * way to the second. The same bounds on the position are `lowest` and `highest`. */
+INLINE vint split_position(vfloat position, int first, int last, float lowest, float highest,
+                           vfloat *fraction)
+{
+#if VX_LANES == 1 /* A GPU saturates for nothing. */
+    const int item = max(min(convert_uint_sat(position), (uint)last), (uint)first);
+    *fraction = vsaturate(position - item);
+#else
+    const vfloat inside = vclamp(position, lowest, highest);
+    const vint item = imin(to_vint(inside), last);
+    *fraction = inside - to_vfloat(item);
+#endif
+    return item;
+}
+
+/* The bits of a small integer are also a denormal float, and NVIDIA's GPUs compute with those at full speed.
+ * So there, blending along x takes the place of converting: its weights are TINY_WEIGHT times too large, and
+ * its results TINY_SCALE times too small. */
+#define TINY_WEIGHT 0x1p126f
+#define TINY_SCALE 0x1p23f
+
+/* The weights add up exactly, so equal values give their own. */
+INLINE vfloat lerp_tiny(vfloat a, vfloat b, vfloat f)
+{
+    const vfloat left = TINY_WEIGHT - f * TINY_WEIGHT;
+    return fma(b, TINY_WEIGHT - left, a * left);
+}
+
 INLINE vfloat dot3(vec3 a, vec3 b)
 {
     return a.v[0] * b.v[0] + a.v[1] * b.v[1] + a.v[2] * b.v[2];

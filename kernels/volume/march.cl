@@ -17,16 +17,6 @@ typedef struct {
     __local int2 *tray;
 } launch;
 
-INLINE medium medium_of(const launch *job, int index)
-{
-    PASS_SPACE const vx_layer *layer = &job->world->layers[index];
-    return (medium){&job->world->pass,
-                    layer,
-                    index,
-                    {job->buffers[index].voxels, layer->brick},
-                    {job->buffers[index].transfer, layer->transfer}};
-}
-
 /* What the layers put into one packet's step. */
 typedef struct {
     deposit parts[VX_SLOTS];
@@ -82,7 +72,7 @@ INLINE void shade_due(const launch *job, squad all, squad ending, const runner *
                 due_again |= MEMBER_IF(VX_LANES > 1 && waiting >= VX_LANES + least, k);
             }
             if (due)
-                shade_glints(job->world, i, job->buffers[i].voxels, job->light_grid, due, crew, palettes);
+                shade_glints(job->world, job->buffers, i, job->light_grid, due, crew, palettes);
             asked = due_again;
         }
     }
@@ -97,7 +87,7 @@ INLINE void cross_layers(const launch *job, squad in_matter, const stride *steps
     mixture mixtures[VX_SLOTS == 1 ? 1 : CREW];
     squad absorbing = 0;
     FOR_LAYERS (job->world, i) {
-        const medium matter = medium_of(job, i);
+        const medium matter = medium_of(job->world, job->buffers, i);
         squad active = VX_SLOTS == 1 ? in_matter : 0;
         FOR_MEMBERS (VX_SLOTS == 1 ? 0 : in_matter, k)
             active |= MEMBER_IF(vany(IS_ACTIVE(steps[k].codes[i])), k);

@@ -120,6 +120,18 @@ INLINE void fetch_leg(const brick *voxels, leg *step)
         fetch_corners(voxels, &step->voxel, step->rows);
 }
 
+/* The field times `sign` does not pass this along a leg: a trilinear one stays within its corners. */
+INLINE vfloat ceiling_of_leg(const brick *voxels, const leg *step, float sign)
+{
+    if (!IS_TRILINEAR)
+        return INFINITY;
+    vfloat corners[8], top = -INFINITY;
+    decode_corners(voxels, step->rows, corners);
+    FOR_EACH (i, 8)
+        top = vmax(sign * corners[i], top);
+    return top;
+}
+
 /* The profile holds in `wanted` lanes, as far as `end`: beside a hole, that is only part of the leg. */
 INLINE profile profile_of(PASS_SPACE const vx_layer *layer, const brick *voxels, const walk *way,
                           const leg *step, vmask wanted, vfloat *end)

@@ -2,9 +2,9 @@
 #include "volume/gather.h"
 #include "volume/shared.h"
 
-/* A pass with one layer is a kernel argument. With more it would not fit, and comes in a buffer: a global
- * one, since eight layers overflow a GPU's cache of constants. */
-#if VX_SLOTS > 1
+/* A pass is a kernel argument where it fits. Else it comes in a buffer: a global one, since eight layers
+ * overflow a GPU's cache of constants. */
+#if VX_PASS_IN_BUFFER
 #define PASS_SPACE __global
 #else
 #define PASS_SPACE

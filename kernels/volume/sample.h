@@ -22,24 +22,15 @@ INLINE vuint voxel_index(const brick *from, vint x, vint y, vint z)
            as_vuint(z) * from->shape.slice_stride + as_vuint(y) * from->shape.row_stride;
 }
 
-/* Along x the row's halo is the last voxel's neighbour. */
 INLINE cube locate_cube(const brick *from, vec3 position)
 {
     const vx_brick_shape *shape = &from->shape;
     cube around;
     vint low[3];
     FOR_AXES (i) {
-#if VX_LANES == 1 /* A GPU saturates for nothing. */
-        low[i] = min(convert_uint_sat(position.v[i]), (uint)(i == 0 ? shape->last : shape->last_corner)[i]);
-        low[i] = max((uint)low[i], (uint)FIRST_VOXEL(from, i));
-        around.first.v[i] = low[i];
-        around.fraction.v[i] = vsaturate(position.v[i] - around.first.v[i]);
-#else
-        const vfloat inside = vclamp(position.v[i], shape->lowest[i], shape->highest[i]);
-        low[i] = i == 0 ? to_vint(inside) : imin(to_vint(inside), shape->last_corner[i]);
+        low[i] = split_position(position.v[i], FIRST_VOXEL(from, i), shape->last_corner[i], shape->lowest[i],
+                                shape->highest[i], &around.fraction.v[i]);
         around.first.v[i] = to_vfloat(low[i]);
-        around.fraction.v[i] = inside - around.first.v[i];
-#endif
     }
     around.voxel = voxel_index(from, low[0], low[1], low[2]);
     return around;
@@ -142,13 +133,11 @@ INLINE vfloat blend_labels(const vfloat *corners, vec3 f)
 
 INLINE vfloat blend_tiny_rows(int type, const raw_row *rows, vec3 f)
 {
-    /* They add up exactly, so equal voxels give their own value. */
-    const vfloat left = TINY_WEIGHT - f.v[0] * TINY_WEIGHT, right = TINY_WEIGHT - left;
     vfloat blends[4];
     FOR_EACH (i, 4) {
         vfloat pair[2];
         decode_tiny_row(&rows[i], type, 2, pair);
-        blends[i] = fma(pair[1], right, pair[0] * left);
+        blends[i] = lerp_tiny(pair[0], pair[1], f.v[0]);
     }
     return lerp(lerp(blends[0], blends[1], f.v[1]), lerp(blends[2], blends[3], f.v[1]), f.v[2]) * TINY_SCALE;
 }

@@ -33,21 +33,28 @@ typedef struct {
         __global const float *restrict transfer##i,
 #define SLOT_BUFFERS(i) {voxels##i, cells##i, transfer##i},
 
-#if VX_SLOTS == 1
-#define SCENE_ARGUMENT scene scene_argument
-#define SCENE_POINTER (&scene_argument)
-#define LOOP_LAYERS(world, i) for (int i = 0; i < 1; i++)
-#else
+#if VX_PASS_IN_BUFFER
 #define SCENE_ARGUMENT __global const scene *restrict scene_argument
 #define SCENE_POINTER scene_argument
-#define LOOP_LAYERS(world, i) _Pragma("unroll 1") for (int i = 0; i < (world)->pass.layer_count; i++)
+#else
+#define SCENE_ARGUMENT scene scene_argument
+#define SCENE_POINTER (&scene_argument)
 #endif
 
-/* Unrolling keeps a GPU's arrays of layers in registers. LOOP_LAYERS is for bodies too large for that. */
-#if VX_LANES == 1 && VX_SLOTS > 1 && VX_SLOTS <= 8
-#define FOR_LAYERS(world, i)                                                                                 \
+/* Unrolling keeps a GPU's arrays of layers in registers. Over half of up to 8 slots are in use. LOOP_LAYERS
+ * is for large bodies, and unrolls only so as not to index an argument. */
+#define UNROLL_LAYERS(world, i)                                                                              \
     FOR_EACH (i, VX_SLOTS)                                                                                   \
-        if (i < (world)->pass.layer_count)
+        if (i <= VX_SLOTS / 2 || i < (world)->pass.layer_count)
+#if VX_SLOTS == 1
+#define LOOP_LAYERS(world, i) for (int i = 0; i < 1; i++)
+#elif VX_PASS_IN_BUFFER
+#define LOOP_LAYERS(world, i) _Pragma("unroll 1") for (int i = 0; i < (world)->pass.layer_count; i++)
+#else
+#define LOOP_LAYERS UNROLL_LAYERS
+#endif
+#if VX_LANES == 1 && VX_SLOTS > 1 && VX_SLOTS <= 8
+#define FOR_LAYERS UNROLL_LAYERS
 #else
 #define FOR_LAYERS LOOP_LAYERS
 #endif

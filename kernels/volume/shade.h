@@ -20,11 +20,9 @@ typedef struct {
 INLINE void locate_light(PASS_SPACE const vx_light *light, vec3 position, light_probe *probe)
 {
     vuint low[3];
-    FOR_AXES (i) {
-        const vfloat inside = vclamp(position.v[i], 0.0f, light->grid_size[i] - 1.0f);
-        const vint first = imin(to_vint(inside), light->grid_size[i] - 2);
-        low[i] = as_vuint(first), probe->fraction.v[i] = inside - to_vfloat(first);
-    }
+    FOR_AXES (i)
+        low[i] = as_vuint(split_position(position.v[i], 0, light->grid_size[i] - 2, 0.0f,
+                                         light->grid_size[i] - 1.0f, &probe->fraction.v[i]));
     probe->cell.lanes = low[0] + (low[1] + low[2] * (uint)light->grid_size[1]) * (uint)light->grid_size[0];
 }
 
@@ -40,16 +38,20 @@ INLINE vfloat blend_light(const light_probe *probe)
 {
     const vec3 f = probe->fraction;
     vfloat rows[4];
+    float scale = 1.0f / 255;
     FOR_EACH (i, 4) {
 #if VX_LANES > 1
         vint pair;
         unpack_words(&probe->pairs[i], 1, &pair);
         rows[i] = lerp(to_vfloat(pair & 0xFF), to_vfloat(pair >> 16 & 0xFF), f.v[0]);
+#elif defined(VX_NVIDIA)
+        rows[i] = lerp_tiny(as_float((uint)probe->pairs[i][0]), as_float((uint)probe->pairs[i][2]), f.v[0]);
+        scale = TINY_SCALE / 255;
 #else
         rows[i] = lerp(probe->pairs[i][0], probe->pairs[i][2], f.v[0]);
 #endif
     }
-    return lerp(lerp(rows[0], rows[1], f.v[1]), lerp(rows[2], rows[3], f.v[1]), f.v[2]) * (1.0f / 255);
+    return lerp(lerp(rows[0], rows[1], f.v[1]), lerp(rows[2], rows[3], f.v[1]), f.v[2]) * scale;
 }
 
 INLINE vfloat read_light(PASS_SPACE const vx_light *light, __global const uchar *grid, int kind,

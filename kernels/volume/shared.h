@@ -15,6 +15,9 @@
 #define VX_CUBIC 2
 #define VX_SMOOTH_LABELS 3 /* The label with the most trilinear weight. */
 
+/* Where each is in a layer's byte of VX_TRAITS. */
+enum { VX_TRAIT_TYPE = 0, VX_TRAIT_INTERPOLATION = 2, VX_TRAIT_LABELS = 4, VX_TRAIT_KNOWN = 6 };
+
 #define VX_MODE_COMPOSITE 0
 #define VX_MODE_MAX 1
 #define VX_MODE_MIN 2
@@ -110,14 +113,14 @@ typedef struct {
 
 /* The part of a volume that one buffer holds. */
 typedef struct {
-    int type;                          /* VX_VOXEL_* */
-    int first[3], last[3];             /* The voxels held, halo included. */
-    float lowest[3], highest[3];       /* The same as floats. */
-    int last_corner[3];                /* The last voxel that has a next one to blend with. */
-    int is_whole;                      /* It is the volume's only brick. */
-    unsigned row_stride, slice_stride; /* In voxels; 0 along an axis of one voxel. */
-    unsigned origin;                   /* Where voxel (0, 0, 0) would be, modulo 2^32. */
-    int first_cell[3], cell_count[3];  /* The cells that it owns. */
+    int type;                    /* VX_VOXEL_* */
+    int first[3], last[3];       /* The voxels held, halo included. */
+    float lowest[3], highest[3]; /* The same as floats. */
+    int last_corner[3];          /* The last voxel that has a next one, or a row's halo, to blend with. */
+    int is_whole;                /* It is the volume's only brick. */
+    unsigned row_stride, slice_stride;                  /* In voxels; 0 along an axis of one voxel. */
+    unsigned origin;                                    /* Where voxel (0, 0, 0) would be, modulo 2^32. */
+    int first_cell[3], cell_count[3];                   /* The cells that it owns. */
     int cell_row_stride, cell_slice_stride, cell_plane; /* A plane holds one value for every cell. */
     int block_row_stride, block_slice_stride, block_plane;
 } vx_brick_shape;

@@ -64,16 +64,11 @@ INLINE void decode_row(const raw_row *row, int type, int count, vfloat *values)
 #endif
 }
 
-/* The bits of a small integer are also a denormal float, and NVIDIA's GPUs compute with those at full speed.
- * So there, blending along x takes the place of converting: its weights are TINY_WEIGHT times too large, and
- * its results TINY_SCALE times too small. */
 #ifdef VX_NVIDIA
 #define HAS_TINY_ROWS(type) ((type) == VX_VOXEL_U8 || (type) == VX_VOXEL_U16)
 #else
 #define HAS_TINY_ROWS(type) false
 #endif
-#define TINY_WEIGHT 0x1p126f
-#define TINY_SCALE 0x1p23f
 
 INLINE void decode_tiny_row(const raw_row *row, int type, int count, vfloat *values)
 {
