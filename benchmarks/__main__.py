@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import traceback
 from pathlib import Path
 
 from voxray import _devices
@@ -15,5 +16,12 @@ if unknown := set(chosen) - set(names):
 
 device = _devices.one_device(None)
 print(f"{device.name} ({device.platform}, driver {device.driver}, {device.compute_units} compute units)")
+misses = []
 for name in chosen:
-    importlib.import_module(f"benchmarks.bench_{name}").run(device)
+    try:
+        importlib.import_module(f"benchmarks.bench_{name}").run(device)
+    except AssertionError as error:  # One failed check should not cost the other benchmarks' figures.
+        traceback.print_exc()
+        misses.append(f"{name}: {error}")
+if misses:
+    raise SystemExit("\n".join(["failed:", *misses]))

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One thread copies about 10 GB/s and the bus takes five times that. */
-enum { MAX_COPY_THREADS = 8, SLOTS_PER_THREAD = 2 };
+/* One thread copies 2 to 10 GB/s, by how busy the host is, and the bus takes 55. */
+enum { MAX_COPY_THREADS = 12, SLOTS_PER_THREAD = 2 };
 enum { SMALL_WRITE = 1 << 16, RING_BYTES = 1 << 19, RING_UNIT = 256 };
-static const size_t CHUNK_BYTES = 2 * VX_MIB;
-static const size_t BYTES_PER_THREAD = 2 * VX_MIB;
+static const size_t CHUNK_BYTES = VX_MIB;
+static const size_t BYTES_PER_THREAD = VX_MIB;
 
 typedef struct {
     const vx_buffer *buffer;

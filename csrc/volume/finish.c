@@ -27,7 +27,8 @@ vx_status vx_finish_launch(vx_device *device, const char *name, vx_rays rays, co
                            size_t more_count, vx_error *error)
 {
     char options[64];
-    (void)snprintf(options, sizeof options, "-DVX_LANES=%u -DVX_SLOTS=1", device->info.lanes);
+    (void)snprintf(options, sizeof options, "-DVX_LANES=%u%s", device->info.lanes,
+                   device->info.is_nvidia ? " -DVX_NVIDIA" : "");
     const vx_kernel *kernel = NULL;
     VX_CHECK(vx_kernel_get(device, vx_source_finish, options, name, &kernel, error));
     const vx_range range = vx_rays_launch(kernel, &rays, vx_rays_rect(&rays));

@@ -121,47 +121,55 @@ static vx_status make_result(band *part, vx_error *error)
                             (size_t)part->row_count * row_bytes, &part->result, error);
 }
 
-/* Pixels that a long kernel writes to the host cross the bus while it runs. For a short one a copy is faster.
- */
-static vx_status make_image(band *part, vx_error *error)
+/* Pixels that a kernel writes straight to the host cross the bus while it runs. */
+static vx_status make_image(band *part, vx_buffer *image, vx_error *error)
 {
-    const vx_frame *frame = part->job->frame;
-    if (part->row_count == frame->height && frame->mode != VX_MODE_SLICE)
+    if (part->row_count == part->job->frame->height)
         VX_CHECK(vx_host_block_lend(part->device, part->job->result, &part->lent, error));
     if (!part->lent)
         VX_CHECK(make_result(part, error));
-    part->sweep.image =
-        part->lent ? (vx_buffer){.device = part->device, .memory = part->lent->pinned} : part->result;
+    *image = part->lent ? (vx_buffer){.device = part->device, .memory = part->lent->pinned} : part->result;
     return VX_OK;
+}
+
+/* Turns the band's states and fragments into pixels. */
+static vx_status develop(band *part, vx_error *error)
+{
+    const vx_frame *frame = part->job->frame;
+    vx_buffer image = {0};
+    VX_CHECK(paint_projections(part, error));
+    VX_CHECK(make_image(part, &image, error));
+    const vx_rays pixels = {.width = frame->width,
+                            .right = frame->width,
+                            .bottom = part->row_count,
+                            .count = frame->width * part->row_count};
+    const vx_arg args[] = {VX_VALUE(part->sweep.pass.canvas), VX_VALUE(frame->antialias),
+                           VX_BUFFER(part->states), VX_BUFFER(part->fragments), VX_BUFFER(image)};
+    return vx_finish_launch(part->device, "develop", pixels, args, VX_LEN(args), error);
+}
+
+static vx_status read_numbers(band *part, vx_error *error)
+{
+    const vx_readout readout = describe_readout(part, 0);
+    const vx_rays rays = part->sweep.pass.rays;
+    VX_CHECK(make_result(part, error));
+    if (is_depth(part->job->frame)) {
+        const vx_arg args[] = {VX_VALUE(readout), VX_VALUE(part->sweep.pass.stop_transmittance),
+                               VX_BUFFER(part->states), VX_BUFFER(part->fragments), VX_BUFFER(part->result)};
+        return vx_finish_launch(part->device, "read_depth", rays, args, VX_LEN(args), error);
+    }
+    const vx_arg args[] = {VX_VALUE(readout), VX_BUFFER(part->projections[0]), VX_BUFFER(part->result)};
+    return vx_finish_launch(part->device, "read_projection", rays, args, VX_LEN(args), error);
 }
 
 /* Brings the result so far to the host. It changes no ray, so it may be called at any time. */
 static vx_status deliver(band *part, vx_error *error)
 {
-    const vx_frame *frame = part->job->frame;
-    const vx_readout readout = describe_readout(part, 0);
-    const vx_rays rays = part->sweep.pass.rays;
-    if (part->lent)
-        return vx_host_block_recall(part->lent, error);
-    VX_CHECK(make_result(part, error));
-    if (is_depth(frame)) {
-        const vx_arg args[] = {VX_VALUE(readout), VX_VALUE(part->sweep.pass.stop_transmittance),
-                               VX_BUFFER(part->states), VX_BUFFER(part->fragments), VX_BUFFER(part->result)};
-        VX_CHECK(vx_finish_launch(part->device, "read_depth", rays, args, VX_LEN(args), error));
-    } else if (!is_picture(frame)) {
-        const vx_arg args[] = {VX_VALUE(readout), VX_BUFFER(part->projections[0]), VX_BUFFER(part->result)};
-        VX_CHECK(vx_finish_launch(part->device, "read_projection", rays, args, VX_LEN(args), error));
-    } else if (!part->sweep.image.memory) {
-        VX_CHECK(paint_projections(part, error));
-        const vx_rays pixels = {.width = frame->width,
-                                .right = frame->width,
-                                .bottom = part->row_count,
-                                .count = frame->width * part->row_count};
-        const vx_arg args[] = {VX_VALUE(part->sweep.pass.canvas), VX_VALUE(frame->antialias),
-                               VX_BUFFER(part->states), VX_BUFFER(part->fragments), VX_BUFFER(part->result)};
-        VX_CHECK(vx_finish_launch(part->device, "develop", pixels, args, VX_LEN(args), error));
-    }
-    return vx_buffer_collect(&part->result, error);
+    if (!is_picture(part->job->frame))
+        VX_CHECK(read_numbers(part, error));
+    else if (!part->sweep.image.memory)
+        VX_CHECK(develop(part, error));
+    return part->lent ? vx_host_block_recall(part->lent, error) : vx_buffer_collect(&part->result, error);
 }
 
 static vx_status report_progress(void *context, double done, vx_error *error)
@@ -190,7 +198,7 @@ static vx_status sweep_layers(band *part, unsigned first, unsigned count, int mo
                             ? part->job->scene->layer_count == 1 && !frame->outline && mode != VX_MODE_SUM
                             : !part->fragments.memory;
     if (is_all && sweep->pass.rays.fresh && is_picture(frame) && frame->antialias == 1)
-        VX_CHECK(make_image(part, error));
+        VX_CHECK(make_image(part, &sweep->image, error));
     else if (states && !states->memory)
         VX_CHECK(vx_states_create(part->device, (size_t)sweep->pass.rays.count, !sweep->pass.rays.fresh,
                                   states, error));

@@ -95,9 +95,12 @@ static const char *register_limit(const vx_sweep *sweep, const variant *kind)
     if (!vx_sweep_device(sweep)->info.is_nvidia || sweep->mode != VX_MODE_COMPOSITE || sweep->layer_count > 1)
         return "";
     const bool is_plain = !kind->gradient_opacity && kind->interpolations == 1 << VX_LINEAR;
-    if (is_plain && kind->is_whole && kind->has_free_steps && !kind->shadows)
-        return kind->lit ? "-cl-nv-maxrregcount=80" : "-cl-nv-maxrregcount=64";
-    return kind->lit ? "-cl-nv-maxrregcount=96" : is_plain ? "-cl-nv-maxrregcount=72" : "";
+    const bool is_lean = is_plain && kind->is_whole && kind->has_free_steps;
+    if (!kind->lit)
+        return is_lean ? "-cl-nv-maxrregcount=64" : is_plain ? "-cl-nv-maxrregcount=72" : "";
+    if (kind->types >= 1 << VX_VOXEL_F16) /* Holes take more. */
+        return kind->shadows ? "-cl-nv-maxrregcount=128" : "-cl-nv-maxrregcount=96";
+    return is_lean && !kind->shadows ? "-cl-nv-maxrregcount=80" : "-cl-nv-maxrregcount=96";
 }
 
 vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char *name, bool geometry_only,
