@@ -152,8 +152,8 @@ INLINE void walk_runs(search *quest)
         while (count < LEGS && vany(quest->runs[0].exit > 0.0f));
         load_legs(&quest->voxels, quest->way, steps, count);
         FOR_LEGS (i, count) {
-            if (!vany((steps[i].t < steps[i].end) &
-                      (ceiling_of_leg(&quest->voxels, &steps[i], SIGN) > quest->best)))
+            const vfloat ceiling = vmax(ceiling_of_leg(&quest->voxels, &steps[i], SIGN), quest->best);
+            if (!vany((steps[i].t < steps[i].end) & (ceiling > quest->best)))
                 continue;
             vfloat end;
             do {
@@ -162,7 +162,8 @@ INLINE void walk_runs(search *quest)
                 FOR_EACH (k, 4)
                     shape.c[k] *= SIGN;
                 shape.c[0] = live ? shape.c[0] : (vfloat)-INFINITY;
-                quest->best = raise_to_peak(quest->best, shape);
+                /* Beside a hole the profile is only a fit, and may overshoot. */
+                quest->best = vmin(raise_to_peak(quest->best, shape), ceiling);
             } while (shorten_leg(&quest->voxels, &steps[i], end));
         }
     }
