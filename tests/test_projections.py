@@ -83,6 +83,13 @@ def test_holes_are_left_out(mode):
     )
 
 
+@pytest.mark.parametrize(("mode", "sign"), [("max", 1), ("min", -1)])
+def test_an_extreme_beside_holes_stays_within_the_data(mode, sign):
+    random = np.random.default_rng(0)
+    data = sign * random.choice([0, 1, 1, np.nan], (12, 12, 12)).astype(np.float32)
+    assert np.nanmax(sign * vr.project(data, mode, size=64)) == 1
+
+
 def test_cubic_finds_a_peak_between_voxels():
     data = np.broadcast_to(-((np.arange(12, dtype=np.float32)[:, None, None] - 5.4) ** 2), (12, 3, 3))
     assert vr.project(data, "max", interpolation="cubic", **from_below(data.shape)) == pytest.approx(

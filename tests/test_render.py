@@ -385,3 +385,17 @@ def test_an_eye_inside_opaque_matter_sees_the_colour_at_the_eye():
         )
         > 40
     )
+
+
+@pytest.mark.parametrize("size", [(1, 1), (8, 21), (9, 4), (32, 4), (33, 7), (96, 8), (70, 13)])
+@pytest.mark.parametrize(("mode", "antialias"), [("composite", 1), ("max", 1), ("composite", 2)])
+def test_bytes_land_on_the_same_pixels_as_floats(size, mode, antialias, like_a_gpu):
+    """A GPU's work-groups are 32x4 pixels, and trade their bytes before they write them."""
+    data = np.random.default_rng(0).random((6, 6, 6), np.float32)
+    camera = vr.Camera((2.5, 2.5, 20), (2.5, 2.5, 2.5), (0, 1, 0), height=5 * size[1] / max(size))
+    options = {"camera": camera, "size": size, "mode": mode, "antialias": antialias, "background": None}
+    tf = vr.TransferFunction("viridis", 0.3, range=(0, 1))
+    expected = vr.render(data, tf, dtype=np.float32, **options)
+    with like_a_gpu():
+        np.testing.assert_allclose(vr.render(data, tf, **options), 255 * expected, atol=1)
+    assert len(np.unique(expected[..., 1])) > size[0] * size[1] // 4

@@ -1,5 +1,5 @@
 /* What one layer absorbs and emits along one step. */
-#include "volume/slope.h"
+#include "volume/medium.h"
 #include "volume/stepping.h"
 
 typedef struct {
@@ -28,35 +28,6 @@ typedef struct {
 
 #define NOT_SHOWN ((showing){0, 0})
 
-/* One layer, as the stages take it. */
-typedef struct {
-    PASS_SPACE const vx_pass *pass;
-    PASS_SPACE const vx_layer *layer;
-    int index, interpolation;
-    bool is_labels;
-    brick voxels;
-    transfer function;
-} medium;
-
-/* VX_TRAITS, unless it is 0, has a byte for each slot, which spares a GPU the tests of what a layer holds. */
-#define TRAIT(index, shift, own) (VX_TRAITS ? (int)((uint)VX_TRAITS >> (8 * (index) + (shift)) & 3) : (own))
-
-INLINE medium medium_of(PASS_SPACE const scene *world, const layer_buffers *buffers, int index)
-{
-    PASS_SPACE const vx_layer *layer = &world->layers[index];
-    medium matter = {&world->pass,
-                     layer,
-                     index,
-                     TRAIT(index, VX_TRAIT_INTERPOLATION, layer->interpolation),
-                     TRAIT(index, VX_TRAIT_LABELS, IS_LABELS(layer)),
-                     {buffers[index].voxels, layer->brick},
-                     {buffers[index].transfer, layer->transfer}};
-    matter.voxels.shape.type = TRAIT(index, VX_TRAIT_TYPE, layer->brick.type);
-    return matter;
-}
-
-#define SLOT(matter) (VX_SLOTS == 1 ? 0 : (matter)->index)
-
 /* Of a step's optical depth, the share in front of the mean absorption: about 1/d - 1/(e^d - 1). When depth
  * is wanted, it is the share in front of where the ray stops. */
 INLINE vfloat absorption_share(PASS_SPACE const vx_pass *pass, vfloat depth, vfloat transmittance)
@@ -75,6 +46,7 @@ INLINE vec3 sample_position(const medium *matter, const runner *packet, const st
                  HAS_TWO_ENDS(step->codes[SLOT(matter)]) ? end : 0.5f * (step->t + end));
 }
 
+/* One lane alone uses a length only where it is wanted. */
 INLINE vfloat length_where(const medium *matter, vmask wanted, const runner *packet, const stride *step)
 {
     const vfloat length = (packet->state.t - step->t) * matter->layer->voxels_per_unit;
