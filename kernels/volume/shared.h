@@ -101,10 +101,8 @@ typedef struct {
 #define VX_TILE_WIDTH 32
 #define VX_TILE_HEIGHT 16
 /* The rays that a GPU runs in step, and how many of them share a work-group. */
-#define VX_WARP_WIDTH 8
-#define VX_WARP_HEIGHT 4
-#define VX_WARP_SIZE (VX_WARP_WIDTH * VX_WARP_HEIGHT)
-#define VX_GROUP_SIZE 128
+enum { VX_WARP_WIDTH = 8, VX_WARP_HEIGHT = 4, VX_WARP_SIZE = VX_WARP_WIDTH * VX_WARP_HEIGHT };
+enum { VX_GROUP_SIZE = 128 };
 #define VX_MAX_CLIP_PLANES 12
 #define VX_MAX_LAYERS 32
 #define VX_MAX_GRADIENT_POINTS 8
