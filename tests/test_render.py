@@ -390,7 +390,7 @@ def test_an_eye_inside_opaque_matter_sees_the_colour_at_the_eye():
 @pytest.mark.parametrize("size", [(1, 1), (8, 21), (9, 4), (32, 4), (33, 7), (96, 8), (70, 13)])
 @pytest.mark.parametrize(("mode", "antialias"), [("composite", 1), ("max", 1), ("composite", 2)])
 def test_bytes_land_on_the_same_pixels_as_floats(size, mode, antialias, like_a_gpu):
-    """A GPU's work-groups are 32x4 pixels, and trade their bytes before they write them."""
+    """A GPU's work-groups are 32x4 pixels, and NVIDIA's trade their bytes before they write them."""
     data = np.random.default_rng(0).random((6, 6, 6), np.float32)
     camera = vr.Camera((2.5, 2.5, 20), (2.5, 2.5, 2.5), (0, 1, 0), height=5 * size[1] / max(size))
     options = {"camera": camera, "size": size, "mode": mode, "antialias": antialias, "background": None}
@@ -399,3 +399,11 @@ def test_bytes_land_on_the_same_pixels_as_floats(size, mode, antialias, like_a_g
     with like_a_gpu():
         np.testing.assert_allclose(vr.render(data, tf, **options), 255 * expected, atol=1)
     assert len(np.unique(expected[..., 1])) > size[0] * size[1] // 4
+
+
+def test_the_tallest_antialiased_picture_is_drawn_to_its_last_row():
+    """It has more rows of rays than one launch on a GPU may."""
+    camera = vr.Camera((1, 1, 9), (1, 1, 1), (0, 1, 0), height=1)
+    tf = vr.TransferFunction(WHITE, 1.0)
+    picture = vr.render(np.ones((3, 3, 3)), tf, camera=camera, size=(2, 65536), mode="max", antialias=8)
+    assert (picture == 255).all()

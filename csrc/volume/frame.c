@@ -319,7 +319,7 @@ static vx_team_job plan_bands(const drawing *job)
     const size_t rays =
         VX_MIN(vx_team_capacity(&scene->team, buffers * sizeof(vx_ray_state)), MOST_BAND_RAYS);
     vx_team_job bands = {draw_band, (void *)job, (size_t)frame->height, VX_TILE_HEIGHT,
-                         VX_MAX(rays / rays_per_row, 1)};
+                         VX_CLAMP(rays / rays_per_row, 1, (size_t)(VX_MAX_LAUNCH_ROWS / frame->antialias))};
     /* Every band reads its bricks anew, and an outline needs the rows beside its own. */
     for (unsigned i = 0; i < scene->layer_count; i++)
         if (vx_is_streamed(scene->layers[i].volume))

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { PACKET_WIDTH = 4, MORE_ARGUMENTS = 4, MOST_ARGUMENT_LAYERS = 4 };
+VX_DECLARE_SOURCE(march);
+
+enum { PACKET_WIDTH = 4, MORE_ARGUMENTS = 4 };
 
 static unsigned slot_count(unsigned layers)
 {
@@ -55,7 +57,7 @@ void vx_stage_begin(const vx_sweep *sweep, const uint32_t *bricks, vx_stage *sta
 /* OpenCL promises 1 KiB of arguments, which holds one layer. NVIDIA's GPUs take 4 KiB. */
 static bool is_pass_in_buffer(const vx_sweep *sweep)
 {
-    return sweep->layer_count > (vx_sweep_device(sweep)->info.is_nvidia ? MOST_ARGUMENT_LAYERS : 1);
+    return sweep->layer_count > (vx_sweep_device(sweep)->info.is_nvidia ? VX_FEW_LAYERS : 1);
 }
 
 /* What a program is specialised for. */
@@ -81,7 +83,7 @@ static variant variant_of(const vx_sweep *sweep)
         kind.interpolations |= 1 << layer->interpolation;
         kind.labels |= is_labels;
         kind.gradient_opacity |= layer->transfer && layer->transfer->gradient_point_count > 0;
-        if (is_gpu && sweep->layer_count <= sizeof kind.traits)
+        if (is_gpu && sweep->layer_count <= VX_FEW_LAYERS)
             kind.traits |= (unsigned)(type << VX_TRAIT_TYPE | layer->interpolation << VX_TRAIT_INTERPOLATION |
                                       is_labels << VX_TRAIT_LABELS | 1 << VX_TRAIT_KNOWN)
                            << 8 * i;
@@ -118,12 +120,13 @@ vx_status vx_sweep_kernel(const vx_sweep *sweep, const char *source, const char 
                               kind.types, kind.interpolations, has_one_grid(sweep), kind.is_whole, limit);
     if (geometry_only)
         return vx_kernel_get(device, source, options, name, kernel, error);
+    const bool marches = source == vx_source_march; /* Only the marcher reads the last two. */
     if (sweep->mode == VX_MODE_COMPOSITE || sweep->mode == VX_MODE_ISO)
         (void)snprintf(options + used, sizeof options - (size_t)used,
                        " -DVX_LIT=%d -DVX_SHADOWS=%d -DVX_DEPTH=%d -DVX_LABELS=%d -DVX_GRADIENT_OPACITY=%d "
                        "-DVX_FREE_STEPS=%d -DVX_TRAITS=%u",
                        kind.lit, kind.shadows, sweep->finds_depth, kind.labels, kind.gradient_opacity,
-                       kind.has_free_steps, kind.traits);
+                       marches && kind.has_free_steps, marches ? kind.traits : 0);
     else
         (void)snprintf(options + used, sizeof options - (size_t)used, " -DVX_MODE=%d",
                        sweep->mode == VX_MODE_MEAN ? VX_MODE_SUM : sweep->mode);

@@ -89,7 +89,7 @@ static vx_status launch_rays(const call *job, vx_rays *rays, vx_rect rect, int c
     vx_device *device = job->kernel->device;
     const size_t width = (size_t)(rect.right - rect.left);
     const size_t fit = (size_t)device->info.compute_units * RAYS_PER_UNIT / (size_t)cost / width;
-    const int rows = (int)VX_CLAMP(fit / VX_WARP_HEIGHT, 1, UINT16_MAX) * VX_WARP_HEIGHT;
+    const int rows = (int)VX_CLAMP(fit, VX_WARP_HEIGHT, VX_MAX_LAUNCH_ROWS) / VX_WARP_HEIGHT * VX_WARP_HEIGHT;
     rays->left = rect.left, rays->right = rect.right;
     for (rays->top = rect.top; rays->top < rect.bottom; rays->top += rows) {
         if (rays->top > rect.top)

@@ -13,8 +13,6 @@ VX_DECLARE_SOURCE(survey);
 /* A launch is sized to take about this long at worst, far under a display's watchdog and a user's patience.
  */
 static const double LAUNCH_SECONDS = 0.12;
-/* NVIDIA's limit on groups in y, times a group's height. */
-enum { MOST_ROWS = 65535 * 4 };
 
 static bool uses_map(const vx_sweep *sweep)
 {
@@ -114,7 +112,8 @@ static vx_status launch_in_parts(const vx_sweep *sweep, vx_stage *stage, vx_rect
     const double rays = rays_per_launch(sweep, stage);
     const int width = rect.right - rect.left,
               unit = rays >= 4 * VX_TILE_WIDTH * VX_TILE_HEIGHT ? VX_TILE_HEIGHT : 8;
-    const int rows = unit * (int)VX_CLAMP(rays / width / unit, 1, (double)MOST_ROWS / VX_TILE_HEIGHT);
+    const int rows =
+        unit * (int)VX_CLAMP(rays / width / unit, 1, (double)VX_MAX_LAUNCH_ROWS / VX_TILE_HEIGHT);
     const int columns = rays >= (double)rows * width ? width : unit * (int)fmax(rays / rows / unit, 1);
     const vx_arg image[] = {VX_BUFFER(sweep->image)};
     for (int top = rect.top; top < rect.bottom; top += rows) {

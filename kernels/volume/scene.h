@@ -41,17 +41,17 @@ typedef struct {
 #define SCENE_POINTER (&scene_argument)
 #endif
 
-/* Unrolling keeps a GPU's arrays of layers in registers. Over half of up to 8 slots are in use. LOOP_LAYERS
- * is for large bodies, and unrolls only so as not to index an argument. */
+/* Unrolling keeps a GPU's arrays of layers in registers, and its traits constant. LOOP_LAYERS is for large
+ * bodies. Over half of up to 8 slots are in use. */
 #define UNROLL_LAYERS(world, i)                                                                              \
     FOR_EACH (i, VX_SLOTS)                                                                                   \
         if (i <= VX_SLOTS / 2 || i < (world)->pass.layer_count)
 #if VX_SLOTS == 1
 #define LOOP_LAYERS(world, i) for (int i = 0; i < 1; i++)
-#elif VX_PASS_IN_BUFFER
-#define LOOP_LAYERS(world, i) _Pragma("unroll 1") for (int i = 0; i < (world)->pass.layer_count; i++)
-#else
+#elif VX_LANES == 1 && VX_SLOTS <= VX_FEW_LAYERS
 #define LOOP_LAYERS UNROLL_LAYERS
+#else
+#define LOOP_LAYERS(world, i) _Pragma("unroll 1") for (int i = 0; i < (world)->pass.layer_count; i++)
 #endif
 #if VX_LANES == 1 && VX_SLOTS > 1 && VX_SLOTS <= 8
 #define FOR_LAYERS UNROLL_LAYERS

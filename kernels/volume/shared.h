@@ -103,8 +103,10 @@ typedef struct {
 /* The rays that a GPU runs in step, and how many of them share a work-group. */
 enum { VX_WARP_WIDTH = 8, VX_WARP_HEIGHT = 4, VX_WARP_SIZE = VX_WARP_WIDTH * VX_WARP_HEIGHT };
 enum { VX_GROUP_SIZE = 128 };
+enum { VX_MAX_LAUNCH_ROWS = 65535 * VX_WARP_HEIGHT }; /* NVIDIA's limit on groups in y. */
 #define VX_MAX_CLIP_PLANES 12
 #define VX_MAX_LAYERS 32
+#define VX_FEW_LAYERS 4 /* A GPU has code of its own for each of this many. */
 #define VX_MAX_GRADIENT_POINTS 8
 #define VX_OPAQUE (1.0f / 1024) /* A ray stops below this transmittance. */
 #define VX_FAR 1e30f
