@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .stack import library
+from .stack import DECODING_THREADS, library
 
 _PLUGIN = "voxray"
 _J2K_START, _JPEG_END = b"\xff\x4f\xff\x51", b"\xff\xd9"
@@ -58,7 +58,7 @@ def _decoded(stream: bytes, runner: Any) -> Any:
         if (start := stream.find(_J2K_START)) >= 0:  # OpenJPEG decodes before it asks for room.
             right, bottom, left, top = struct.unpack_from(">4I", stream, start + 8)
             _check_size(bottom - top, right - left, runner)
-        return codecs.jpeg2k_decode(stream, out=room)
+        return codecs.jpeg2k_decode(stream, numthreads=DECODING_THREADS, out=room)
     if syntax in _JPEG_LS:
         return codecs.jpegls_decode(stream, out=room)
     if _JPEG_END not in stream:  # libjpeg would make up the rest.

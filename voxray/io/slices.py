@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -14,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import lazy, tiff
-from .stack import RGB, Refusal, Request, Stack, choose, library
+from .stack import DECODING_THREADS, RGB, Refusal, Request, Stack, choose, library
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".jp2")
 
-_MOST_THREADS = 8
 _NUMBER = re.compile(r"(\d+)")
 _DECIMAL = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)(?!\.?\d)")
 _AXIS_BEFORE_A_NUMBER = re.compile(r"(?:^|[^a-z])(?:(?P<c>c|ch|channel|w)|(?P<t>t|tp|time))[-_ =]?$")
@@ -131,7 +129,7 @@ def read(files: list[Path], request: Request) -> Stack:
             block[place] = plane.reshape(shape)
 
         # Decoders release the interpreter's lock. An error or Ctrl-C drops the files that are not begun.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        with ThreadPoolExecutor(DECODING_THREADS) as pool:
             list((pool.map if is_compressed else map)(fill, range(len(numbers))))
         return block
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import operator
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from .. import _checks
 
+DECODING_THREADS = min(os.cpu_count() or 1, 8)
 _MOST_LISTED = 40
 
 
