@@ -18,9 +18,9 @@ _PRELUDE = """\
 #define get_global_size(d) (get_global_size(d) - get_global_offset(d))
 #line 1
 """
-_GUARD = " if ({}) return;".format(
-    " | ".join(f"(get_global_id({d}) >= get_global_size({d}))" for d in range(3))
-)
+# Only an axis' last group has a surplus. Saying so lets a CPU's other groups do without masked stores.
+_IS_SURPLUS = "(get_group_id({0}) + 1 == get_num_groups({0}) && get_global_id({0}) >= get_global_size({0}))"
+_GUARD = f" if ({' || '.join(map(_IS_SURPLUS.format, range(3)))}) return;"
 _KERNEL_ALIAS = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+(?:__)?kernel[ \t\r]*$", re.MULTILINE)
 _KERNEL_HEAD = re.compile(r"\s+(?:void\s+)?(\w+(?:\s*##\s*\w+)*)\s*\(")
 # Names through which a kernel can tell how work-items are grouped.
