@@ -1,5 +1,8 @@
 /* The vertex pipeline. Each output row has one writer, so shared vertices cannot race. */
 #include "points/clip_space.h"
+#include "points/triples.h"
+
+#define VERTEX_WORDS (VX_COLUMNS * (VX_WIDE ? 2 : 1))
 
 /* Where each output row finds its vertex and its matrix. */
 typedef struct {
@@ -65,6 +68,8 @@ INLINE void transform_span(inputs in, ulong16 matrix, __global float4 *out, size
             continue;
         }
         for (; end - row >= 4; row += 4) {
+            if (!VX_PICKS)
+                read_ahead(in.words + (row - in.first_row) * VERTEX_WORDS, 4 * VERTEX_WORDS * sizeof(uint));
             const float16 clip = (float16)(to_clip(in, row, matrix), to_clip(in, row + 1, matrix),
                                            to_clip(in, row + 2, matrix), to_clip(in, row + 3, matrix));
             const float16 w = clip.s33337777bbbbffff;
