@@ -5,7 +5,7 @@ import pyopencl as cl
 
 import voxray as vr
 
-from .timing import median_seconds, print_table
+from .timing import print_table, seconds_in_turn
 
 SOURCE = """
 __kernel void scale(__global const float *x, __global float *y, float a)
@@ -52,9 +52,8 @@ def compare(device, count, queue, peer):
     }
     rows = []
     for name, (*calls, launches) in jobs.items():
-        rounds = [[median_seconds(call, budget=0.04) for call in calls] for _ in range(3)]
-        mine, other = 1e6 * np.median(rounds, axis=0) / launches
-        rows.append([name, count, float(mine), float(other), float(other / mine)])
+        mine, other = (1e6 * seconds / launches for seconds in seconds_in_turn(calls))
+        rows.append([name, count, mine, other, other / mine])
     assert np.array_equal(ours[1], 2 * x + 1) and np.array_equal(y, 3 * x + 1) and np.array_equal(y, peer_y)
     return rows
 

@@ -13,7 +13,7 @@ from voxray import _core
 from voxray._mesh import arguments
 
 from .mesh_peers import INSTALLED, Open3D
-from .timing import DATA, kernel_seconds, launches, median_seconds, print_table
+from .timing import DATA, kernel_seconds, launches, median_seconds, print_table, seconds_in_turn
 
 Rays = tuple[np.ndarray, np.ndarray]
 TORI = ["torus 1e3", "torus 1e4", "torus 1e5", "torus 1e6", "torus 1e7"]
@@ -72,12 +72,6 @@ def check(mesh: vr.Mesh, peers: list[Any], rays: Rays) -> None:
     assert np.array_equal(every.t[every.offsets[:-1]], hits.t[some])
 
 
-def side_by_side(*calls: Callable[[], object]) -> list[float]:
-    """Median times, taken in turns so that a change in the machine's load falls on all alike."""
-    turns = [[median_seconds(call, budget=0.02, least=1) for call in calls] for _ in range(3)]
-    return np.median(turns, 0).tolist()
-
-
 def builds(device: vr.Device, names: Iterable[str]) -> None:
     rows = []
     for name in names:
@@ -117,7 +111,9 @@ def casts(device: vr.Device, names: Iterable[str], side: int = 1024) -> None:
                 else random_rays(mesh.bounds, side**2)
             )
             check(mesh, peers, rays)
-            times = side_by_side(functools.partial(mesh.cast, *rays), *(peer.caster(*rays) for peer in peers))
+            times = seconds_in_turn(
+                [functools.partial(mesh.cast, *rays), *(peer.caster(*rays) for peer in peers)]
+            )
             kernels = [kernel_rate(device, mesh, rays, persistent) for persistent in (False, True)]
             ratio = min(times[1:]) / times[0] if peers else ""
             rows.append([name, kind, *kernels, *(1e-6 * side**2 / time for time in times), ratio])
@@ -171,7 +167,7 @@ def other_queries(device: vr.Device, name: str, count: int = 2**17) -> None:
     for query, call in ours.items():
         if theirs:
             assert np.isclose(call(), theirs[query](), atol=1e-5).mean() > 0.999
-        times = side_by_side(call, theirs[query]) if theirs else side_by_side(call)
+        times = seconds_in_turn([call, theirs[query]] if theirs else [call])
         rows.append([query, *(1e-6 * count / time for time in times)])
     print_table(
         f"Random queries on {name}, millions a second", ["query", "voxray", *["Open3D"] * bool(theirs)], rows
