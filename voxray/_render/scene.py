@@ -26,7 +26,7 @@ from .._volume.source import Source
 
 TransferLike: TypeAlias = TransferFunction | str | None
 Surface: TypeAlias = Mesh | Particles
-_PLACED = (Volume, Mesh, Particles)  # They already have their devices.
+_PLACED = Volume | Surface  # They already have their devices.
 
 MAX_LAYERS = 32
 MAX_CLIP_PLANES = 12
@@ -74,7 +74,7 @@ class Layer:
 
 
 def _items_of(scene: object) -> list[Any]:
-    if not isinstance(scene, (list, tuple)) or (scene and isinstance(scene[0], list | tuple)):
+    if not isinstance(scene, (list, tuple)) or (scene and isinstance(scene[0], (list, tuple))):
         return [scene]
     if not 0 < len(scene) <= MAX_LAYERS:
         raise ValueError(f"scene must hold 1 to {MAX_LAYERS} layers, got {len(scene)}")
